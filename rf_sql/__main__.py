@@ -1,0 +1,3 @@
+from rf_sql.cli import main
+
+main()

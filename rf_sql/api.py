@@ -1,0 +1,115 @@
+"""The library's entry points: ways to get a Model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rf_sql.data.connections import Connection
+from rf_sql.data.options import ReadOptions, as_list
+from rf_sql.data.source import open_source
+from rf_sql.files import PathLike
+from rf_sql.model import Model
+from rf_sql.parameters import Parameters
+from rf_sql.record import Selection
+from rf_sql.scoring import install
+from rf_sql.scoring.install import list_installed, uninstall
+from rf_sql.storage import container
+
+__all__ = ["from_sklearn", "list_installed", "load", "load_installed", "train", "tune", "uninstall"]
+
+Names = str | Sequence[str] | None
+
+
+def train(
+    data: Any,
+    label: str,
+    *,
+    con: Connection | None = None,
+    task: str | None = None,
+    features: Names = None,
+    exclude: Names = None,
+    categorical: Names = None,
+    weight: str | None = None,
+    sample: int | None = None,
+    validation: Any = None,
+    holdout_where: str | None = None,
+    calibration: str | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    importance: bool = False,
+    oob_output: PathLike | None = None,
+    max_sql_bytes: int | None = None,
+    dialect: str = "bigquery",
+    metric: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    _grid: tuple[Sequence[Any], Sequence[Any]] | None = None,
+    **settings: Any,
+) -> Model:
+    """Train a forest to predict the column `label`, and score it out of bag.
+
+    `data` is a file, a glob, a DuckDB relation or a data frame; with `con`, also a table or a
+    SELECT. `settings` are the forest's parameters, such as `n_estimators`, and the options for
+    reading files, such as `encoding`. docs/reference.md explains every argument.
+    """
+    options = ReadOptions.take(settings)
+    parameters = Parameters.of(settings)
+    source = open_source(data, con, options)
+    source.column(label, "the label")  # before the slow imports
+
+    from rf_sql.fitting import workflow
+    from rf_sql.fitting.table import Request
+
+    columns = map(as_list, (features, exclude, categorical))
+    request = Request(label, task, *columns, selection=Selection(weight, holdout_where, sample))
+    extras = workflow.Extras(
+        validation=None if validation is None else open_source(validation, con, options),
+        calibration=calibration,
+        threshold=threshold,
+        positive=positive,
+        importance=importance,
+        oob_output=oob_output,
+        max_sql_bytes=max_sql_bytes,
+        dialect=dialect,
+        metric=metric,
+        grid=_grid,
+        progress=progress,
+    )
+    return Model.of(workflow.train(source, request, parameters, extras))
+
+
+def tune(
+    data: Any,
+    label: str,
+    *,
+    max_features: Any = None,
+    min_samples_leaf: Any = None,
+    **arguments: Any,
+) -> Model:
+    """Like `train`, but try every pair of `max_features` and `min_samples_leaf` and keep the best.
+
+    Either may be a list of values to try. `describe()["tuning"]` holds the table of scores.
+    """
+    return train(data, label, _grid=(as_list(max_features), as_list(min_samples_leaf)), **arguments)
+
+
+def load(path: PathLike) -> Model:
+    """Open a model file, after checking that it is whole and valid."""
+    return Model.of(container.load(path))
+
+
+def load_installed(con: Connection, name: str) -> Model:
+    """Get back a model that `Model.install` stored in a database."""
+    return Model.of(install.load_installed(con, name))
+
+
+def from_sklearn(
+    fitted: Any, *, label: str = "label", features: Sequence[str] | None = None
+) -> Model:
+    """Import a fitted scikit-learn decision tree, random forest or extra-trees model.
+
+    `features` names the input columns. By default they are the names seen in `fit`, or x0, x1...
+    """
+    from rf_sql.fitting.imported import import_sklearn
+
+    if isinstance(own := getattr(fitted, "model_", None), Model):
+        return own
+    return Model.of(import_sklearn(fitted, label, features))

@@ -1,0 +1,66 @@
+"""The `rf-sql` command. Each subcommand is a thin call of the library, imported when it runs."""
+
+import logging
+import os
+import signal
+import sys
+
+import click
+
+from rf_sql import __version__
+from rf_sql.cli import bigquery, inspecting, scoring, training
+from rf_sql.cli.terminal import NoticeHandler, printable
+from rf_sql.errors import RfSqlError, log
+
+
+class _Commands(click.Group):
+    """Reports a user's mistake as one message, never as a traceback."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        log.addHandler(handler := NoticeHandler())
+        log.setLevel(logging.INFO)
+        try:
+            return super().invoke(ctx)
+        except RfSqlError as error:
+            raise click.ClickException(printable(str(error), keep="\n")) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "Out of memory. Use --sample, or a smaller forest."
+            ) from error
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":
+                raise
+            raise click.Abort from error
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(logging.NOTSET)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*training.COMMANDS, *scoring.COMMANDS, *inspecting.COMMANDS, bigquery.group],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="rf-sql")
+def cli() -> None:
+    """Train a random forest, and score tables with it in SQL.
+
+    \b
+      rf-sql train adult.parquet --label income -o adult.forest
+      rf-sql score adult.forest new.parquet -o scored.parquet
+      rf-sql compile adult.forest --table people > score.sql
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        cli(prog_name="rf-sql")
+    except OSError as error:
+        sys.exit(f"Error: {printable(str(error))}")
+    except SystemExit as ended:
+        if isinstance(ended.__context__, click.Abort):
+            sys.stderr.flush()
+            os._exit(130)  # a kernel cannot be interrupted, and a clean exit would wait for it
+        raise

@@ -1,0 +1,6 @@
+import click
+
+
+@click.group("bigquery")
+def group() -> None:
+    """x"""

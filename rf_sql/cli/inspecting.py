@@ -1,0 +1,137 @@
+"""The commands that measure and explain a model."""
+
+from typing import Any
+
+import click
+
+from rf_sql.cli import options, summaries
+from rf_sql.cli.terminal import print_json, say, tell
+from rf_sql.errors import RfSqlError
+from rf_sql.files import write_text
+
+
+def _pairs(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter(f"write it as {option.metavar}.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+@click.command()
+@options.model_argument
+@click.argument("data")
+@click.option(
+    "--fail-under",
+    multiple=True,
+    metavar="METRIC=VALUE",
+    callback=_pairs,
+    help="Exit with 1 if a score is below this.",
+)
+@click.option(
+    "--fail-over",
+    multiple=True,
+    metavar="METRIC=VALUE",
+    callback=_pairs,
+    help="Exit with 1 if an error or loss is above this.",
+)
+@options.decision_options
+@options.json_option
+@options.data_options
+def evaluate(
+    model_path: str,
+    data: str,
+    fail_under: dict[str, str],
+    fail_over: dict[str, str],
+    as_json: bool,
+    db: str | None,
+    **arguments: Any,
+) -> None:
+    """Measure a model on labelled rows.
+
+    \b
+      rf-sql evaluate adult.forest test.parquet --fail-under roc_auc=0.82
+    """
+    from rf_sql.inspection.metrics import Gates
+
+    model = options.load_model(model_path)
+    gates = Gates.of(fail_under, fail_over, len(model.label.classes))
+    with options.database(db) as con:
+        metrics = model.evaluate(data, con=con, **options.given(arguments))
+    if as_json:
+        print_json(metrics)
+    else:
+        summaries.print_metrics(metrics, model.label.class_values)
+    if failures := gates.failures(metrics):
+        raise RfSqlError(" ".join(failures))
+
+
+@click.command()
+@options.model_argument
+@options.json_option
+def describe(model_path: str, as_json: bool) -> None:
+    """Show a model's features, settings, size, quality and importances."""
+    model = options.load_model(model_path)
+    if as_json:
+        return print_json(model.describe())
+    summaries.print_summary(facts := model.describe(), every_metric=True)
+    settings = ", ".join(f"{name}={value!r}" for name, value in model.parameters.changed().items())
+    say(f"Settings: {settings or 'the defaults'}")
+    say()
+    summaries.print_importance(facts["importance"])
+
+
+@click.command()
+@options.model_argument
+@click.argument("data")
+@click.option("--oob", is_flag=True, help="DATA is the training data: measure out of bag.")
+@click.option("--repeats", type=int, help="Shuffles of each feature.  [default: 5]")
+@click.option(
+    "--group",
+    multiple=True,
+    metavar="NAME=A,B",
+    callback=_pairs,
+    help="Shuffle these features as one.",
+)
+@click.option("--metric", metavar="NAME", help="The quality to measure, such as log_loss.")
+@options.json_option
+@options.data_options
+def importance(
+    model_path: str,
+    data: str,
+    group: dict[str, str],
+    as_json: bool,
+    db: str | None,
+    **arguments: Any,
+) -> None:
+    """Measure permutation importance on labelled rows."""
+    model = options.load_model(model_path)
+    groups = {name: members.split(",") for name, members in group.items()}
+    with options.database(db) as con:
+        found = model.permutation_importance(
+            data, con=con, groups=groups, **options.given(arguments)
+        )
+    (print_json if as_json else summaries.print_importance)(found)
+
+
+@click.command()
+@options.model_argument
+@click.argument("data", required=False)
+@click.option("-o", "--output", required=True, metavar="FILE", help="The HTML file to write.")
+@options.data_options
+def report(
+    model_path: str, data: str | None, output: str, db: str | None, **arguments: Any
+) -> None:
+    """Write one HTML page that explains a model. Labelled DATA adds most of the charts.
+
+    \b
+      rf-sql report adult.forest test.parquet -o adult.html
+    """
+    options.check_output(output, model_path, data, db)
+    model = options.load_model(model_path)
+    with options.database(db) as con:
+        write_text(output, model.report(data, con=con, **options.given(arguments)))
+    tell(f"Wrote {output}")
+
+
+COMMANDS = [evaluate, describe, importance, report]

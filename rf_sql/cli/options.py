@@ -1,0 +1,135 @@
+"""Options that several commands share. Flags are the library's argument names, with dashes."""
+
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rf_sql.data.options import ReadOptions
+from rf_sql.parameters import Parameters
+
+if TYPE_CHECKING:
+    from rf_sql.data.connections import Connection
+    from rf_sql.model import Model
+
+Decorator = Callable[[Any], Any]
+
+
+def literal(text: str) -> Any:
+    """A flag's value as Python would have it: 3, 0.5, None, a mapping, or else the text."""
+    try:
+        return None if text.lower() == "none" else json.loads(text)
+    except ValueError:
+        return text
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def declared_options(declaration: type, several: tuple[str, ...] = ()) -> Decorator:
+    """An option for each field of a dataclass. One that is not given is None or empty."""
+    options = []
+    for declared in fields(declaration):
+        flag, meaning = declared.name.replace("_", "-"), declared.metadata["meaning"]
+        if declared.type in (bool, bool | None):
+            options.append(click.option(f"--{flag}/--no-{flag}", default=None, help=meaning))
+            continue
+        if declared.name in several:
+            meaning += " Repeat it to list the values to try."
+        elif declared.default not in (None, ()):
+            meaning += f"  [default: {declared.default}]"
+        kind = int if declared.type in (int, int | None) and declaration is ReadOptions else str
+        multiple = declared.default == () or declared.name in several
+        options.append(
+            click.option(f"--{flag}", type=kind, multiple=multiple, metavar="VALUE", help=meaning)
+        )
+    return combined(*options)
+
+
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave, with the forest's parameters parsed."""
+    found = {name: value for name, value in arguments.items() if value not in (None, ())}
+    for declared in fields(Parameters):
+        if isinstance(value := found.get(declared.name), str):
+            found[declared.name] = literal(value)
+        elif isinstance(value, tuple):
+            found[declared.name] = [literal(one) for listed in value for one in listed.split(",")]
+    return found
+
+
+def names_option(flag: str, meaning: str) -> Decorator:
+    return click.option(
+        flag, multiple=True, metavar="COLUMN", help=f"{meaning} Repeat it, or use commas."
+    )
+
+
+model_argument = click.argument("model_path", metavar="MODEL")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+layout_option = click.option(
+    "--layout", type=click.Choice(["auto", "case", "table"]), help="The form of the SQL."
+)
+keep_option = names_option("--keep", "Carry only these input columns.")
+decision_options = combined(
+    click.option(
+        "--threshold", type=float, help="Predict the positive class above this probability."
+    ),
+    click.option("--positive", metavar="CLASS", help="The positive class. By default, the second."),
+)
+data_options = combined(
+    click.option(
+        "--db", metavar="FILE", help="A DuckDB database, so DATA can be a table or a SELECT."
+    ),
+    declared_options(ReadOptions),
+)
+column_options = combined(
+    click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"]),
+        help="By default, decided from the label.",
+    ),
+    names_option("--features", "Use exactly these columns."),
+    names_option("--exclude", "Leave these columns out."),
+    names_option("--categorical", "Treat these columns as categories."),
+    click.option("--weight", metavar="COLUMN", help="A column of row weights."),
+    click.option(
+        "--holdout-where",
+        metavar="CONDITION",
+        help="Validate on the rows that meet this SQL condition.",
+    ),
+)
+
+
+def opened(path: str, *, write: bool = False, create: bool = False) -> "Connection":
+    from rf_sql.data.connections import open_database
+
+    return open_database(path, write=write, create=create)
+
+
+def database(
+    path: str | None, *, write: bool = False
+) -> AbstractContextManager["Connection | None"]:
+    return nullcontext() if path is None else opened(path, write=write)
+
+
+def load_model(path: str) -> "Model":
+    from rf_sql.api import load
+
+    return load(path)
+
+
+def check_output(output: str | None, *inputs: str | None) -> None:
+    """Refuse an output that is one of the files that the inputs name."""
+    from rf_sql import files
+    from rf_sql.data.source import find_files
+
+    if output is not None:
+        files.check_output(output, [path for name in inputs if name for path in find_files(name)])

@@ -1,0 +1,220 @@
+"""The commands that turn a model into SQL or predictions."""
+
+import shutil
+import sys
+from typing import Any
+
+import click
+
+from rf_sql.cli import options
+from rf_sql.cli.terminal import cell, print_json, print_sql, print_table, say, tell
+from rf_sql.data.options import ReadOptions
+from rf_sql.errors import RfSqlError
+from rf_sql.files import write_text
+
+_PREVIEW_ROWS = 10
+_db_option = click.option("--db", required=True, metavar="FILE", help="The DuckDB database.")
+_name_option = click.option("--name", required=True, help="The installed model's name.")
+
+
+@click.command()
+@options.model_argument
+@click.argument("data")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="A .parquet, .csv, .tsv or .jsonl file, or - for CSV on standard output.",
+)
+@click.option("--into", metavar="TABLE", help="A new table in the --db database.")
+@click.option("--replace", is_flag=True, help="Let --into replace an existing table.")
+@click.option(
+    "--engine", type=click.Choice(["sql", "native"]), help="Run the SQL, or the native kernel."
+)
+@options.layout_option
+@options.keep_option
+@options.decision_options
+@options.data_options
+def score(
+    model_path: str,
+    data: str,
+    output: str | None,
+    into: str | None,
+    replace: bool,
+    db: str | None,
+    **arguments: Any,
+) -> None:
+    """Score data in DuckDB. With no output named, show the first rows.
+
+    \b
+      rf-sql score adult.forest new.parquet -o scored.parquet
+      rf-sql score adult.forest people --db shop.duckdb --into scored
+    """
+    from rf_sql.data import output as writing
+    from rf_sql.data.source import open_source
+
+    if into and (output or not db):
+        raise click.UsageError("--into needs --db, and cannot go with --output.")
+    if output not in (None, "-"):
+        options.check_output(output, data, db, model_path)
+        writing.copy_options(output or "")
+    model, arguments = options.load_model(model_path), options.given(arguments)
+    with options.database(db, write=bool(into)) as con:
+        source = open_source(data, con, ReadOptions.take(arguments))
+        if con and into:
+            writing.check_table(con, into, data, replace=replace)
+            writing.write_table(model.score(source, **arguments), con, into, replace=replace)
+        elif output == "-":
+            writing.write_stream(model.score(source, **arguments), sys.stdout.buffer)
+        elif output:
+            writing.write_file(model.score(source, **arguments), output)
+        else:
+            scored = model.score(source, limit=_PREVIEW_ROWS, **arguments)
+            _preview(writing.as_columns(scored), len(model.label.output_names))
+    if into or output not in (None, "-"):
+        tell(f"Wrote {into or output}")
+
+
+def _preview(columns: dict[str, list[Any]], n_outputs: int) -> None:
+    """The prediction columns, after as many of the input's as fit."""
+    names = list(columns)
+    outputs, inputs = names[-n_outputs:][:8], names[:-n_outputs]
+    widths = {name: 2 + max(len(cell(value)) for value in (name, *columns[name])) for name in names}
+    room = shutil.get_terminal_size((160, 24)).columns - sum(widths[name] for name in outputs)
+    shown = [
+        name
+        for i, name in enumerate(inputs)
+        if not i or sum(map(widths.__getitem__, inputs[: i + 1])) <= room
+    ]
+    print_table(
+        shown + outputs, list(zip(*(columns[name] for name in shown + outputs), strict=True))
+    )
+    tell("This is a preview. -o FILE or --into TABLE writes every row and column.")
+
+
+@click.command("compile")
+@options.model_argument
+@click.option("--table", metavar="NAME", help="The table or view to score.")
+@click.option("--dbt-ref", metavar="NAME", help="Write a dbt model that scores ref(NAME).")
+@click.option(
+    "--dialect", metavar="NAME", help="duckdb (default), bigquery, postgres, sqlite or spark."
+)
+@click.option(
+    "--nodes-table", metavar="NAME", help="For BigQuery: walk nodes loaded into this table."
+)
+@click.option("-o", "--output", metavar="FILE", help="Write to a file, not standard output.")
+@options.layout_option
+@options.keep_option
+@options.decision_options
+def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **arguments: Any) -> None:
+    """Print one self-contained SELECT that scores a table.
+
+    \b
+      rf-sql compile adult.forest --table people > score.sql
+    """
+    options.check_output(output, model_path)
+    kept = [name for listed in keep for name in listed.split(",")] or None
+    sql = options.load_model(model_path).to_sql(keep=kept, **options.given(arguments))
+    if output:
+        write_text(output, sql)
+    else:
+        print_sql(sql)
+
+
+@click.command()
+@options.model_argument
+@_db_option
+@_name_option
+@click.option("--replace", is_flag=True, help="Replace an installed model of that name.")
+@click.option("--create", is_flag=True, help="Create the database if there is none.")
+@options.layout_option
+@options.decision_options
+def install(
+    model_path: str,
+    db: str,
+    name: str,
+    create: bool,
+    threshold: float | None,
+    positive: str | None,
+    **arguments: Any,
+) -> None:
+    """Store a model in a database, for FROM NAME(some_table) in any client.
+
+    \b
+      rf-sql install churn.forest --db shop.duckdb --name churn
+    """
+    model = options.load_model(model_path).with_threshold(threshold, positive)
+    with options.opened(db, write=True, create=create) as con:
+        model.install(con, name, **options.given(arguments))
+    tell(f"Installed. Score a table with: FROM {name}(some_table)")
+
+
+@click.command()
+@_db_option
+@options.json_option
+def models(db: str, as_json: bool) -> None:
+    """List the models installed in a database."""
+    from rf_sql.api import list_installed
+
+    with options.opened(db) as con:
+        found = list_installed(con)
+    if as_json:
+        print_json({"models": found})
+    elif found:
+        print_table(list(found[0]), [list(model.values()) for model in found])
+    else:
+        tell("No models are installed.")
+
+
+@click.command()
+@_db_option
+@_name_option
+def uninstall(db: str, name: str) -> None:
+    """Drop an installed model."""
+    from rf_sql import api
+
+    with options.opened(db, write=True) as con:
+        api.uninstall(con, name)
+
+
+@click.command()
+@_db_option
+@_name_option
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+def extract(db: str, name: str, output: str) -> None:
+    """Save an installed model as a model file."""
+    from rf_sql.api import load_installed
+
+    options.check_output(output, db)
+    with options.opened(db) as con:
+        load_installed(con, name).save(output)
+
+
+@click.command()
+@options.model_argument
+@click.argument("data", required=False)
+@click.option(
+    "--sql",
+    "sql_file",
+    type=click.File(encoding="utf-8-sig"),
+    help="Check this compiled query, not a fresh one.",
+)
+@click.option("--table", metavar="NAME", help="The table that the --sql query reads.")
+@options.layout_option
+@options.data_options
+def verify(
+    model_path: str, data: str | None, sql_file: Any, db: str | None, **arguments: Any
+) -> None:
+    """Run the SQL on DATA and on edge rows, and compare it with the native kernel."""
+    if sql_file and not arguments["table"]:
+        raise click.UsageError("--sql needs --table, the name that the query was compiled for.")
+    model, sql = options.load_model(model_path), sql_file and sql_file.read()
+    with options.database(db) as con:
+        found = model.verify(data, con=con, sql=sql, **options.given(arguments))
+    compared = f"{found.rows:,} given rows and {found.edge_rows:,} edge rows"
+    if not found:
+        raise RfSqlError(f"The SQL differs from the kernel on {found.differences:,} of {compared}.")
+    say(f"The SQL matches the kernel on {compared}; the largest gap is {found.largest_gap:.1e}.")
+
+
+COMMANDS = [score, compile_, install, models, uninstall, extract, verify]

@@ -1,0 +1,89 @@
+"""The commands that make a model."""
+
+from typing import Any
+
+import click
+
+from rf_sql.cli import options, summaries
+from rf_sql.cli.terminal import print_json, progress_bar, tell
+from rf_sql.parameters import Parameters
+
+_shared = options.combined(
+    click.argument("data"),
+    click.option("--label", required=True, metavar="COLUMN", help="The column to predict."),
+    click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write."),
+    options.column_options,
+    click.option("--validation", metavar="DATA", help="Labelled rows to validate on."),
+    click.option("--sample", type=int, metavar="ROWS", help="Train on a repeatable sample."),
+    click.option(
+        "--calibration",
+        "--calibrate",
+        type=click.Choice(["isotonic", "sigmoid"]),
+        help="Calibrate the probabilities.",
+    ),
+    options.decision_options,
+    click.option("--importance", is_flag=True, help="Measure and store permutation importance."),
+    click.option(
+        "--oob-output", metavar="FILE", help="Write the rows with out-of-bag predictions."
+    ),
+    click.option("--max-sql-bytes", type=int, help="Grow the best forest whose nested CASE fits."),
+    click.option("--dialect", metavar="NAME", help="The SQL that has to fit.  [default: bigquery]"),
+    click.option("--metric", metavar="NAME", help="What to compare forests by, such as log_loss."),
+    options.json_option,
+)
+
+
+@click.command()
+@_shared
+@options.declared_options(Parameters)
+@options.data_options
+def train(**arguments: Any) -> None:
+    """Train a forest, and report its quality.
+
+    \b
+      rf-sql train adult.parquet --label income -o adult.forest
+    """
+    _run("train", **arguments)
+
+
+@click.command()
+@_shared
+@options.declared_options(Parameters, several=("max_features", "min_samples_leaf"))
+@options.data_options
+def tune(**arguments: Any) -> None:
+    """Train with the best max_features and min_samples_leaf.
+
+    \b
+      rf-sql tune adult.parquet --label income -o adult.forest
+    """
+    _run("tune", **arguments)
+
+
+def _run(
+    action: str, data: str, output: str, db: str | None, as_json: bool, **arguments: Any
+) -> None:
+    from pathlib import Path
+
+    from rf_sql import api
+
+    oob_output = arguments["oob_output"]
+    options.check_output(output, data, db, arguments["validation"])
+    options.check_output(oob_output, db)
+    if oob_output and Path(oob_output).resolve() == Path(output).resolve():
+        raise click.UsageError("--oob-output and --output name the same file.")
+    with options.database(db) as con, progress_bar("Growing trees") as progress:
+        model = getattr(api, action)(data, con=con, progress=progress, **options.given(arguments))
+    model.save(output)
+    facts = model.describe()
+    if as_json:
+        print_json(facts)
+    else:
+        if facts["tuning"]:
+            summaries.print_tuning(facts["tuning"])
+        summaries.print_summary(facts)
+        if arguments["importance"]:
+            summaries.print_importance(facts["importance"])
+    tell(f"Saved {output}")
+
+
+COMMANDS = [train, tune]

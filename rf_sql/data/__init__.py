@@ -1,0 +1,1 @@
+"""Opens users' data as DuckDB relations, and writes results. Readers only split and decode."""

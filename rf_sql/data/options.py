@@ -1,0 +1,49 @@
+"""What users can say about a file, declared once for the library and the command line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from rf_sql.errors import RfSqlError
+
+
+def _declare(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    encoding: str = _declare("utf-8", "The file's encoding, such as cp1252, latin-1 or utf-16.")
+    delimiter: str | None = _declare(None, "The character between columns, or 'tab'.")
+    skip: int | None = _declare(None, "The number of lines above the header.")
+    header: bool = _declare(True, "Whether a line names the columns. If not: column0, column1...")
+    sheet: str | None = _declare(None, "The sheet of a workbook. By default, the largest.")
+    na: Sequence[str] = _declare((), "A further value that means missing. Can be repeated.")
+    default_na: bool = _declare(True, "Whether NA, N/A, null, ? and the like mean missing.")
+    decimal: str | None = _declare(None, "The decimal mark in numbers: '.' or ','.")
+    date_format: Sequence[str] = _declare((), "A date format, such as %d/%m/%Y. Can be repeated.")
+
+    def __post_init__(self) -> None:
+        for name in ("na", "date_format"):
+            object.__setattr__(self, name, tuple(map(str, as_list(getattr(self, name)))))
+        if self.delimiter in ("tab", r"\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and len(self.delimiter.encode()) != 1:
+            raise RfSqlError(f"delimiter must be one ASCII character, not {self.delimiter!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise RfSqlError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.skip is not None and self.skip < 0:
+            raise RfSqlError(f"skip must be at least 0, not {self.skip}.")
+
+    @classmethod
+    def take(cls, keywords: dict[str, Any]) -> "ReadOptions":
+        """Remove the reading options from keyword arguments."""
+        names = [declared.name for declared in fields(cls) if declared.name in keywords]
+        return cls(**{name: keywords.pop(name) for name in names})
+
+
+def as_list(given: Any) -> list[Any]:
+    """None, one value or several, as a list."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, str | int | float) else list(given)

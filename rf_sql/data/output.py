@@ -1,0 +1,65 @@
+"""Writes a relation to a file or a table, whole or not at all."""
+
+import shutil
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import duckdb
+
+from rf_sql.data.connections import Connection, Relation, explained, temporary_path, transaction
+from rf_sql.data.source import INPUT, Source
+from rf_sql.dialects import DUCKDB
+from rf_sql.errors import RfSqlError
+from rf_sql.files import PathLike, replacing
+
+_FORMATS = {
+    ".parquet": "FORMAT parquet",
+    ".csv": "FORMAT csv, HEADER",
+    ".tsv": "FORMAT csv, HEADER, DELIMITER '\t'",
+    ".jsonl": "FORMAT json",
+}
+
+
+def copy_options(path: PathLike) -> str:
+    """The options of COPY for the format that a file's name asks for."""
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in _FORMATS or name.endswith(".parquet.gz"):
+        raise RfSqlError(f"Cannot tell the format of {name!r}. End it in {', '.join(_FORMATS)}.")
+    return _FORMATS[suffix] + (", COMPRESSION gzip" if name.endswith(".gz") else "")
+
+
+def write_file(relation: Relation, path: PathLike) -> None:
+    options = copy_options(path)
+    with replacing(path) as draft:
+        Source(relation, None).query(f"COPY {INPUT} TO {DUCKDB.string(str(draft))} ({options})")
+
+
+def write_stream(relation: Relation, stream: BinaryIO) -> None:
+    """Write CSV to an open stream. Nothing is written unless every row could be scored."""
+    write_file(relation, draft := temporary_path().with_suffix(".csv"))
+    with draft.open("rb") as written:
+        shutil.copyfileobj(written, stream)
+
+
+def as_columns(relation: Relation) -> dict[str, list[Any]]:
+    with explained():
+        return relation.to_arrow_table().to_pydict()
+
+
+def check_table(con: Connection, name: str, data: str, *, replace: bool) -> None:
+    """Refuse, before any work is done, to write over a table without being asked."""
+    try:
+        con.execute(f"DESCRIBE {DUCKDB.table(name)}")
+    except (duckdb.CatalogException, duckdb.IOException):
+        return
+    if name.lower().removeprefix("main.") == data.lower().removeprefix("main."):
+        raise RfSqlError(f"The table {name!r} is also the input. Write the output to another.")
+    if not replace:
+        raise RfSqlError(f"The table {name!r} exists. Pass --replace, or choose another name.")
+
+
+def write_table(relation: Relation, con: Connection, name: str, *, replace: bool) -> None:
+    create = "CREATE OR REPLACE TABLE" if replace else "CREATE TABLE"
+    with explained(), transaction(con):
+        Source(relation, con).query(f"{create} {DUCKDB.table(name)} AS FROM {INPUT}")

@@ -1,0 +1,80 @@
+"""Brings columns into memory, and evaluates features on them."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rf_sql.data.connections import explained, scratch
+from rf_sql.data.source import Source
+from rf_sql.dialects import DUCKDB, family_of
+from rf_sql.features.feature import Feature
+from rf_sql.features.preparation import check_type, read_sql
+from rf_sql.forest.arrays import Array
+
+_BATCH_ROWS = 500_000
+# The types in which columns cross into Arrow, where their own would not come back the same.
+_CARRIED_AS = {"text": "VARCHAR", "clock": "TIME"}
+
+
+class Column(NamedTuple):
+    name: str
+    sql_type: str  # as DuckDB names it in the source
+    cells: pa.ChunkedArray
+
+    @property
+    def family(self) -> str | None:
+        return family_of(self.sql_type)
+
+    def where(self, kept: Array) -> "Column":
+        return self._replace(cells=self.cells.filter(kept))
+
+
+def fetch(source: Source, names: Sequence[str]) -> dict[str, Column]:
+    """Read columns in one pass. Each is copied out of its batch, so it can be freed by itself."""
+    selected = ", ".join(_carried(name, source.types[name]) for name in names)
+    chunks: list[list[pa.Array]] = [[] for _ in names]
+    with explained(f"Cannot read {source.title}: "):
+        reader = source.relation.project(selected).to_arrow_reader(_BATCH_ROWS)
+        for batch in reader:
+            for own, array in zip(chunks, batch.columns, strict=True):
+                own.append(pa.concat_arrays([array]))
+    return {
+        name: Column(name, source.types[name], pa.chunked_array(own, type_))
+        for name, own, type_ in zip(names, chunks, reader.schema.types, strict=True)
+    }
+
+
+def _carried(name: str, sql_type: str) -> str:
+    is_wide = sql_type.startswith("DECIMAL") or sql_type.endswith("HUGEINT")
+    carried = "DOUBLE" if is_wide else _CARRIED_AS.get(family_of(sql_type) or "")
+    return DUCKDB.identifier(name) + (f"::{carried}" if carried else "")
+
+
+def evaluate(features: Sequence[Feature], columns: Iterable[Column]) -> list[Array]:
+    """Each feature's values, with NaN for missing. Plain numbers are passed on unconverted."""
+    values: dict[int, Array] = {}
+    in_sql: dict[int, str] = {}
+    inputs = {}
+    for i, (feature, column) in enumerate(zip(features, columns, strict=True)):
+        if column.cells.null_count == len(column.cells):
+            values[i] = np.full(len(column.cells), np.nan)
+        elif feature.form == "number" and column.family == "number" and not feature.sentinels:
+            values[i] = column.cells.to_numpy()
+        else:
+            check_type(feature, column.sql_type)
+            in_sql[i] = read_sql(feature, f"c{i}", DUCKDB, column.sql_type)
+            inputs[f"c{i}"] = column.cells
+    if in_sql:
+        table = pa.table(inputs)
+        selected = ", ".join(f"{sql} AS v{i}" for i, sql in in_sql.items())
+        with explained():
+            found = scratch().from_arrow(table).project(selected).to_arrow_table()
+        values |= {i: cells.to_numpy() for i, cells in zip(in_sql, found.columns, strict=True)}
+    return [values[i] for i in range(len(features))]
+
+
+def as_matrix(values: Sequence[Array]) -> Array:
+    """A (n_rows, n_features) view of columns."""
+    return np.array(values, np.float64).T

@@ -1,0 +1,77 @@
+"""Chooses the levels of a category, and the order in which they get their codes.
+
+Ordering levels by their mean label lets one comparison make the best split, but it also writes the
+label into the feature. So a level is ordered that way only where there are rows enough to bear it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rf_sql.features.feature import Feature
+from rf_sql.forest.arrays import Array
+from rf_sql.limits import MAX_LEVELS
+
+_FEW_LEVELS = 32  # up to this many, even a level with one row is kept
+_SIGNIFICANT = 3.0  # standard deviations by which the label must differ between levels
+_LEAK_BUDGET = 0.01  # the share of the label's variance that the order may explain by chance
+
+
+def common_levels(values: Array, counts: Array) -> Array:
+    """The indexes of the levels to keep, the most frequent first and ties in sorted order."""
+    kept = np.flatnonzero(counts >= (2 if len(values) > _FEW_LEVELS else 1))
+    kept = kept[np.argsort(values[kept], kind="stable")]
+    return kept[np.argsort(-counts[kept], kind="stable")][:MAX_LEVELS]
+
+
+def order_by_label(
+    feature: Feature, codes: Array, y: Array, n_classes: int
+) -> tuple[Feature, Array]:
+    """Reorder a feature's levels, which come most frequent first, and recode its values."""
+    if len(feature.levels) < 3:
+        return feature, codes
+    present = ~np.isnan(codes)
+    level = codes[present].astype(np.intp)
+    order = np.argsort(_scores(level, y[present], len(feature.levels), n_classes), kind="stable")
+    recoded = np.full(len(codes), np.nan, np.float32)
+    recoded[present] = np.argsort(order)[level]
+    return replace(feature, levels=tuple(feature.levels[i] for i in order)), recoded
+
+
+def _scores(level: Array, y: Array, n_levels: int, n_classes: int) -> Array:
+    """Each level's shrunken mean label, or 0 where that would be noise."""
+    no_order, n_rows = np.zeros(n_levels), len(level)
+    counts = np.maximum(np.bincount(level, minlength=n_levels), 1)
+    if n_rows <= n_levels or y.min() == y.max():
+        return no_order
+    if n_classes:
+        table = np.bincount(level * n_classes + y, minlength=n_levels * n_classes)
+        shares = np.bincount(y, minlength=n_classes) / n_rows
+        means = table.reshape(n_levels, n_classes) / counts[:, None] - shares
+        variance = 1 - shares @ shares
+        # The effective number of independent directions in which the class shares can vary.
+        directions = variance**2 / (
+            shares @ shares - 2 * (shares**3).sum() + (shares @ shares) ** 2
+        )
+    else:
+        centred = (y - y.mean()) / np.ptp(y)
+        means = (np.bincount(level, centred, n_levels) / counts)[:, None]
+        variance, directions = centred.var(), 1.0
+
+    # One-way analysis of variance, with Wilson and Hilferty's normal approximation.
+    between = counts @ (means**2).sum(axis=1)
+    freedom = (n_levels - 1) * directions
+    ratio = between / (n_levels - 1) / variance
+    if (np.cbrt(ratio) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom)) < _SIGNIFICANT:
+        return no_order
+    within = max(n_rows * variance - between, 0) / (n_rows - n_levels)
+    signal = max(between - (n_levels - 1) * within, 0) / n_rows
+    trust = counts * signal / (counts * signal + within)
+    affordable = np.cumsum(trust) * within / variance <= max(_LEAK_BUDGET * n_rows, 8)
+    shrunken = means * (trust * affordable)[:, None]
+    return np.round(shrunken @ _principal_axis(shrunken * np.sqrt(counts)[:, None]), 12)
+
+
+def _principal_axis(rows: Array) -> Array:
+    axis: Array = np.linalg.eigh(rows.T @ rows)[1][:, -1]
+    return axis * np.sign(axis[np.argmax(np.abs(axis) > 1e-6)])

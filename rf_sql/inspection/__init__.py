@@ -1,0 +1,1 @@
+"""Measures a model: its quality, what it relies on, and how its trees differ."""

@@ -1,0 +1,217 @@
+"""The Model that users hold. Each method hands over to one stage, which it imports when needed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from rf_sql.data.connections import Connection, Relation
+from rf_sql.data.options import ReadOptions, as_list
+from rf_sql.data.source import Source, open_source
+from rf_sql.files import PathLike
+from rf_sql.forest.arrays import Array
+from rf_sql.record import Metrics, ModelRecord
+from rf_sql.storage import container
+
+if TYPE_CHECKING:
+    from rf_sql.inspection.evaluation import Labelled
+    from rf_sql.scoring.verify import Verification
+
+
+class Model(ModelRecord):
+    """A trained forest, with all that it needs to read new data.
+
+    `data` is a file, a glob, a DuckDB relation or a data frame; with `con`, also a table or a
+    SELECT. `reading` stands for the options for reading files, such as `encoding`.
+    """
+
+    @classmethod
+    def of(cls, record: ModelRecord) -> "Model":
+        return cls(*(getattr(record, declared.name) for declared in fields(record)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<rf_sql.Model {self.digest}: {self.label.task} of {self.label.name!r} from "
+            f"{len(self.features):,} features, {self.forest.n_trees:,} trees, {self.forest.n_nodes:,} nodes>"
+        )
+
+    def _repr_html_(self) -> str:
+        from rf_sql.report.page import compact_page
+
+        return compact_page(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file. An existing file is replaced only once the new one is whole."""
+        container.save(self, path)
+
+    def score(
+        self,
+        data: Any,
+        engine: str = "sql",
+        layout: str = "auto",
+        *,
+        con: Connection | None = None,
+        keep: str | Sequence[str] | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
+        limit: int | None = None,
+        **reading: Any,
+    ) -> Relation:
+        """The input's columns (or those in `keep`), then the prediction and any probabilities.
+
+        `limit` scores only the first so many rows.
+        """
+        from rf_sql.scoring.score import score
+
+        model = self.with_threshold(threshold, positive)
+        return score(model, _open(data, con, reading), engine, layout, _names(keep), limit)
+
+    def to_sql(
+        self,
+        table: str | None = None,
+        dialect: str = "duckdb",
+        layout: str = "auto",
+        *,
+        keep: str | Sequence[str] | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
+        dbt_ref: str | None = None,
+        nodes_table: str | None = None,
+    ) -> str:
+        """One SELECT that scores `table`, or the dbt model `dbt_ref`, with no Python."""
+        from rf_sql.sql.compiler import Target, compile_sql
+
+        target = Target(table, dbt_ref, _names(keep), nodes_table)
+        return compile_sql(self.with_threshold(threshold, positive), target, dialect, layout)
+
+    def install(
+        self, con: Connection, name: str, *, layout: str = "auto", replace: bool = False
+    ) -> None:
+        """Store the model in the database, so that `FROM name(some_table)` works in any client."""
+        from rf_sql.scoring.install import install
+
+        install(self, con, name, layout, replace)
+
+    def register(self, con: Connection, name: str) -> None:
+        """Make `FROM name(some_table)` run the native kernel, on this connection only."""
+        from rf_sql.scoring.install import register
+
+        register(self, con, name)
+
+    def verify(
+        self,
+        data: Any = None,
+        *,
+        con: Connection | None = None,
+        layout: str = "auto",
+        sql: str | None = None,
+        table: str = "rows_to_verify",
+        **reading: Any,
+    ) -> "Verification":
+        """Compare the compiled SQL, or `sql` reading `table`, with the native kernel.
+
+        It runs on generated edge rows, and on `data` if given. The result is true if they agree.
+        """
+        from rf_sql.scoring.verify import verify
+
+        return verify(self, None if data is None else _open(data, con, reading), layout, sql, table)
+
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        con: Connection | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
+        **reading: Any,
+    ) -> Metrics:
+        """Metrics on labelled rows, under BigQuery ML's names."""
+        from rf_sql.inspection.evaluation import measure_model
+
+        model = self.with_threshold(threshold, positive)
+        return measure_model(model, self._labelled(data, con, reading))
+
+    def describe(self) -> dict[str, Any]:
+        """Features, settings, size, out-of-bag metrics and importances, ready for JSON."""
+        from rf_sql.inspection.description import describe
+
+        return describe(self)
+
+    def report(self, data: Any = None, *, con: Connection | None = None, **reading: Any) -> str:
+        """A self-contained HTML page that explains the model. Labelled `data` adds most charts."""
+        from rf_sql.report.page import full_page
+
+        return full_page(self, None if data is None else _open(data, con, reading))
+
+    def permutation_importance(
+        self,
+        data: Any,
+        *,
+        oob: bool = False,
+        repeats: int = 5,
+        groups: Mapping[str, Sequence[str]] | None = None,
+        metric: str | None = None,
+        con: Connection | None = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
+        """The quality lost by shuffling each feature or group: on held-out `data` or, with `oob`,
+        out of bag on the training data."""
+        from rf_sql.fitting.revisit import revisit
+        from rf_sql.forest.ranks import to_ranks
+        from rf_sql.inspection.permutation import permutation_importance
+
+        if oob:
+            fit, _, _ = revisit(self, _open(data, con, reading))
+            ranks, y, bagging = fit.ranks, fit.y, fit.bagging
+        else:
+            matrix, y = self._labelled(data, con, reading)
+            ranks, bagging = to_ranks(matrix, self.forest.cuts), None
+        return permutation_importance(
+            self, ranks, y, bagging, repeats=repeats, groups=groups, metric=metric
+        )
+
+    def oob_predictions(
+        self, data: Any, *, con: Connection | None = None, **reading: Any
+    ) -> Relation:
+        """The training `data`, with each row predicted by the trees that did not see it."""
+        from rf_sql.fitting.revisit import require_out_of_bag, revisit, with_out_of_bag
+
+        fit, source, trained = revisit(self, _open(data, con, reading))
+        return with_out_of_bag(self, source, trained, require_out_of_bag(fit.out_of_bag()))
+
+    def votes(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
+        """Each tree's own class or value for each row: an array of (rows, trees)."""
+        from rf_sql.features.columns import as_matrix
+        from rf_sql.features.matching import read_features
+        from rf_sql.inspection.trees import tree_votes
+
+        return tree_votes(
+            self, as_matrix(read_features(self.features, _open(data, con, reading))[1])
+        )
+
+    def diversity(
+        self, data: Any, *, con: Connection | None = None, **reading: Any
+    ) -> dict[str, Any]:
+        """One tree's strength, the mean correlation between trees, and the variance floor."""
+        from rf_sql.inspection.trees import diversity
+
+        return diversity(self, self._labelled(data, con, reading))
+
+    def to_bigquery_ml(self, name: str, table: str, **arguments: Any) -> str:
+        """The `CREATE MODEL` that trains the closest forest in BigQuery. See `bigquery.create_model`."""
+        from rf_sql.bigquery.ddl import from_model
+
+        return from_model(self, name, table, **arguments)
+
+    def _labelled(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> "Labelled":
+        from rf_sql.inspection.evaluation import read_labelled
+
+        source = _open(data, con, reading)
+        return read_labelled(self.features, self.label, source, self.summary.head_digest)
+
+
+def _open(data: Any, con: Connection | None, reading: dict[str, Any]) -> Source:
+    return open_source(data, con, ReadOptions(**reading))
+
+
+def _names(keep: str | Sequence[str] | None) -> list[str] | None:
+    return None if keep is None else as_list(keep)

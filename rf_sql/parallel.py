@@ -1,0 +1,62 @@
+"""Spreads independent pieces of work over threads, or over the user's joblib backend."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """scikit-learn's `n_jobs`, except that None means every core."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    return max(1, _CORES + 1 + (n_jobs or -1))
+
+
+_CORES: int = joblib.cpu_count()
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into consecutive pieces of at most `size`."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def on_threads(
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield each piece's result in order, with only a few finished results waiting at a time."""
+    workers = min(count_workers(n_jobs), len(pieces))
+    if workers <= 1:
+        yield from map(work, pieces)
+        return
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for piece in pieces:
+            pending.append(pool.submit(work, piece))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def on_backend(
+    work: Callable[[Any, Piece], Result], shared: Any, pieces: Sequence[Piece], n_jobs: int | None
+) -> Iterator[Result]:
+    """Like `on_threads`, but on the backend that `joblib.parallel_config` chose, if any.
+
+    `shared` is the same object in every call, which lets Dask send it to each worker once.
+    joblib's own threads are passed over: it polls them every 10 ms, longer than a small fit takes.
+    """
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    if getattr(backend, "supports_sharedmem", False):
+        return on_threads(lambda piece: work(shared, piece), pieces, n_jobs)
+    parallel = joblib.Parallel(n_jobs=n_jobs or -1, batch_size=1)
+    return iter(parallel(joblib.delayed(work)(shared, piece) for piece in pieces))

@@ -1,0 +1,1 @@
+"""Runs a model in DuckDB: on the spot, natively, or stored in a database."""

@@ -1,0 +1,82 @@
+"""Scores data in DuckDB, by SQL or by the native kernel."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rf_sql.data.connections import Relation, connect, explained
+from rf_sql.data.source import ATTACHED, INPUT, Source, open_source
+from rf_sql.dialects import family_of
+from rf_sql.errors import RfSqlError, suggestion
+from rf_sql.features.drift import HEAD_ROWS, give_notices
+from rf_sql.features.matching import feature_columns, read_features, respelt
+from rf_sql.record import ModelRecord
+from rf_sql.sql import layouts
+from rf_sql.sql.duckdb_query import DuckDBQuery
+
+ENGINES = ("sql", "native")
+_ROWS_COUNTED = 5_000_000  # more than this changes no choice
+
+
+def score(
+    model: ModelRecord,
+    source: Source,
+    engine: str,
+    layout: str,
+    keep: Sequence[str] | None,
+    limit: int | None,
+) -> Relation:
+    if engine not in ENGINES:
+        raise RfSqlError(f"There is no engine {engine!r}. {suggestion(engine, ENGINES)}")
+    layouts.check_layout(layout)
+    if engine == "native" and source.con is None:
+        # A function can be registered only on a connection, and a relation does not give its own.
+        source = open_source(source.relation.to_arrow_table(), connect(), source.options)
+    head = replace(source, relation=source.relation.limit(HEAD_ROWS))
+    columns, values = read_features(model.features, head)
+    give_notices(model.features, model.summary.head_digest, columns, values)
+    model = replace(model, features=tuple(respelt(own, source.options) for own in model.features))
+    if limit is not None:
+        source = replace(source, relation=source.relation.limit(limit))
+    query = _query(model, source, keep)
+    if source.con is not None and engine == "native":
+        from rf_sql.scoring.native import register_kernel
+
+        return source.query(query.native(register_kernel(model, source.con)))
+    n_rows = len(values[0][:limit])
+    if n_rows == HEAD_ROWS:
+        with explained():
+            n_rows = len(source.relation.project("1").limit(_ROWS_COUNTED))
+    if layouts.layout_by_speed(model.forest, layout, n_rows) == layouts.TABLE:
+        sql, data = query.table(layouts.top_splits(model.forest, n_rows), ATTACHED)
+        return source.query(sql, data.to_arrow())
+    if model.forest.n_nodes <= layouts.BATCH_NODES:
+        return source.query(query.case())
+    return _in_batches(query, source)
+
+
+def _query(model: ModelRecord, source: Source, keep: Sequence[str] | None) -> DuckDBQuery:
+    columns = zip(model.features, feature_columns(model.features, source), strict=True)
+    found = {
+        feature.name: (name, source.types[name] if family_of(source.types[name]) else None)
+        for feature, name in columns
+    }
+    return DuckDBQuery(model, INPUT, keep and source.require(keep, "to keep"), found)
+
+
+def _in_batches(query: DuckDBQuery, source: Source) -> Relation:
+    """Add a few trees a statement, so that planning never holds the whole forest.
+
+    The result reads two temporary tables, which last as long as the connection.
+    """
+    forest = query.model.forest
+    rows, totals = (f"rf_sql_{part}_{uuid.uuid4().hex}" for part in ("rows", "totals"))
+    _, firsts = np.unique(forest.roots[:-1] // (layouts.BATCH_NODES // 4), return_index=True)
+    source.query(query.staged("start", rows, totals))
+    for first, last in zip(firsts, [*firsts[1:], forest.n_trees], strict=True):
+        source.query(
+            query.staged("add" if first else "first", rows, totals, forest.take(first, last))
+        )
+    return source.query(query.staged("finish", rows, totals))

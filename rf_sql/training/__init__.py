@@ -1,0 +1,1 @@
+"""The training core: NumPy arrays in, a Forest out."""

@@ -1,0 +1,122 @@
+"""Grows trees: depth first, or best split first when their leaves are limited."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rf_sql.jit import kernel, step, unsigned
+from rf_sql.training.bagging import Bagging, draw_bag
+from rf_sql.training.finish import Tree, finish_tree
+from rf_sql.training.histogram import first_rank, last_rank
+from rf_sql.training.nodes import gain_unit, load_bag, partition, sum_up
+from rf_sql.training.randomness import derive, tree_key
+from rf_sql.training.search import find_split
+from rf_sql.training.state import COUNT_MASK, WEIGHT_SHIFT, Data, Rules, Scratch, Split
+
+
+@step
+def _cut_of(data: Data, split: Split) -> int:
+    """The cut in the middle of the gap between the two sides."""
+    n_ranks = data.n_ranks[unsigned(split.feature)]
+    if not split.right_bin:
+        return n_ranks - 1  # the last cut lies above every value
+    gap_start = last_rank(split.window, split.left_bin, n_ranks)
+    return (gap_start + first_rank(split.window, split.right_bin)) // 2 - 1
+
+
+@step
+def _plan_split(
+    data: Data, rules: Rules, scratch: Scratch, draft: Any, bag_weight: int, key: int
+) -> bool:
+    """Record a new node's best split in its draft. Returns False if it has to be a leaf."""
+    samples = scratch.samples[draft.depth & 1]
+    n_rows = draft.end - draft.start
+    if n_rows == 1:
+        draft.weight, draft.child = (samples[draft.start].tally >> WEIGHT_SHIFT) / bag_weight, -1
+        return False
+    min_leaf_weight = np.int64(math.ceil(rules.min_leaf_share * bag_weight))
+    node = sum_up(data, rules, scratch, draft, min_leaf_weight, key)
+    draft.weight = (node.tally >> WEIGHT_SHIFT) / bag_weight
+    draft.child = -1 if node.impurity == 0 else 0
+    if node.impurity == 0 or n_rows < rules.min_split_rows or draft.depth >= rules.max_depth:
+        return False
+    split = find_split(data, rules, scratch, samples, node)
+    draft.gain = split.gain * gain_unit(data, rules, draft) / bag_weight
+    draft.column = 2 * split.feature + (not split.missing_left)
+    draft.cut = _cut_of(data, split)
+    draft.middle = draft.start + (split.left_tally & COUNT_MASK)
+    return split.gain >= 0 and draft.gain >= rules.min_gain
+
+
+@step
+def _push(rules: Rules, scratch: Scratch, n_waiting: int, index: int) -> None:
+    """Add a node to the frontier: a stack, or a heap by gain when leaves are limited."""
+    frontier, drafts, place = scratch.frontier, scratch.drafts, n_waiting
+    while (
+        rules.max_leaves and place and drafts[frontier[(place - 1) // 2]].gain < drafts[index].gain
+    ):
+        frontier[place] = frontier[(place - 1) // 2]
+        place = (place - 1) // 2
+    frontier[place] = index
+
+
+@step
+def _pop(rules: Rules, scratch: Scratch, n_waiting: int) -> int:
+    frontier, drafts = scratch.frontier, scratch.drafts
+    last = frontier[n_waiting - 1]
+    if not rules.max_leaves:
+        return last
+    best, place, child = frontier[0], 0, 1
+    while child < n_waiting - 1:
+        child += drafts[frontier[child + 1]].gain > drafts[frontier[child]].gain
+        if drafts[frontier[child]].gain <= drafts[last].gain:
+            break
+        frontier[place] = frontier[child]
+        place, child = child, 2 * child + 1
+    frontier[place] = last
+    return best
+
+
+@step
+def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
+    """Grow one tree in `scratch.drafts` from `scratch.bag`, and return its number of nodes."""
+    for feature in range(len(scratch.features)):
+        scratch.features[feature] = feature
+        scratch.constant_in[feature, 1] = 0
+    drafts = scratch.drafts
+    n_samples, bag_weight = load_bag(data, rules, scratch)
+    drafts[0].start, drafts[0].end, drafts[0].depth = 0, n_samples, 0
+    n_nodes, n_planned, n_waiting = 1, 0, 0
+    while True:
+        for index in range(n_planned, n_nodes):
+            draft = drafts[unsigned(index)]
+            if _plan_split(data, rules, scratch, draft, bag_weight, derive(key, index)):
+                _push(rules, scratch, n_waiting, index)
+                n_waiting += 1
+        n_planned = n_nodes
+        if n_waiting == 0 or n_nodes == 2 * rules.max_leaves - 1:
+            return n_nodes
+        parent = drafts[unsigned(_pop(rules, scratch, n_waiting))]
+        n_waiting -= 1
+        partition(data, scratch, parent)
+        left, right = drafts[unsigned(n_nodes)], drafts[unsigned(n_nodes + 1)]
+        left.start, left.end = parent.start, parent.middle
+        right.start, right.end = parent.middle, parent.end
+        left.depth = right.depth = parent.depth + 1
+        left.origin = right.origin = parent.origin
+        left.unit = right.unit = parent.unit
+        parent.child = n_nodes
+        n_nodes += 2
+
+
+@kernel
+def grow_trees(
+    data: Data, rules: Rules, bagging: Bagging, scratch: Scratch, first: int, last: int
+) -> list[Tree]:
+    trees = []
+    for tree in range(first, last):
+        draw_bag(bagging, tree, scratch.bag)
+        n_drafts = _grow_tree(data, rules, scratch, tree_key(bagging.seed, tree))
+        trees.append(finish_tree(data, rules, scratch, n_drafts))
+    return trees

@@ -1,0 +1,116 @@
+"""The records that the growing kernels pass to one another.
+
+Every sum in the search for a split is a whole number. That makes it exact, so ties break alike
+on every machine, in any row order, and at any scale of the label.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rf_sql.forest.arrays import Array
+
+GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)
+
+# A tally is `weight << 32 | number of rows`, so one addition counts both.
+WEIGHT_SHIFT = 32
+COUNT_MASK = 2**32 - 1
+TOTAL_WEIGHT = 2**30  # fractional weights are scaled to about this sum, then rounded
+TARGET_STEPS = 2**30  # a regression label is rounded to this many steps across a node's range
+
+# One row of a bag. `target` is its class, or its regression label in steps.
+SAMPLE = np.dtype([("row", np.uint32), ("target", np.uint32), ("tally", np.int64)], align=True)
+
+# A node while its tree grows. Its rows are `samples[start:end]` in the buffer `depth % 2`.
+DRAFT = np.dtype(
+    [
+        ("start", np.int32),
+        ("middle", np.int32),  # where the right child's rows start
+        ("end", np.int32),
+        ("depth", np.int32),
+        ("column", np.int32),
+        ("cut", np.int32),
+        ("child", np.int32),  # 0 in a leaf, and -1 in a leaf whose rows have one label
+        ("weight", np.float32),
+        ("gain", np.float64),
+        ("origin", np.float64),  # a regression label is about origin + target * unit
+        ("unit", np.float64),
+    ],
+    align=True,
+)
+
+
+class Data(NamedTuple):
+    ranks: Array  # (n_features, n_rows) uint16 or uint32
+    n_ranks: Array  # (n_features,) int64: the highest rank of each feature
+    codes: Array  # (n_rows,) uint32: each row's class, or its index into `labels`
+    labels: Array  # float64: the distinct regression labels in order; empty for classes
+    n_classes: int  # 0 for regression
+    x_log_x: Array  # float64: x ln x for small whole x, where the criterion is entropy
+
+
+class Rules(NamedTuple):
+    criterion: int
+    features_per_split: int
+    n_bins: int
+    random_cuts: bool
+    max_depth: int
+    max_leaves: int  # 0 for no limit
+    min_split_rows: int
+    min_leaf_rows: int
+    min_leaf_share: float
+    min_gain: float
+    leaf_price: float
+    balance_classes: bool  # within each bag
+    whole_weights: bool
+
+
+class Scratch(NamedTuple):
+    """Memory that one thread reuses from node to node and from tree to tree."""
+
+    bag: Array  # (n_rows,) float64
+    samples: Array  # (2, rows in a bag + 1) SAMPLE: a split moves rows to the other buffer
+    drafts: Array  # (most nodes,) DRAFT
+    frontier: Array  # (most nodes,) int32: nodes that have a split but no children yet
+    histogram: Array  # (n_bins * lanes,) int64, all zero between uses
+    occupied: Array  # (n_bins / 64,) int64: a bit for each bin in use
+    features: Array  # (n_features,) int32, shuffled as they are drawn
+    constant_in: Array  # (n_features, 2) int32: samples in which each is known to be constant
+    classes: Array  # (n_classes + 1,) uint32: the classes present in the node
+    class_total: Array  # (n_classes,) int64: their weights, in the same order
+    class_left: Array  # (n_classes,) int64: the part of each that lies left of the cut
+
+
+class Node(NamedTuple):
+    """What the search for a split needs to know about a node's rows."""
+
+    start: int
+    end: int
+    tally: int
+    total: int  # the weighted sum of targets; with many classes, the sum of squared class weights
+    n_present: int  # classes in the node, where there are more than two in all
+    impurity: float  # times the weight, and so the most that a split can gain
+    origin: float  # in steps: what to add to a target to get the label itself
+    min_leaf_weight: int
+    key: int
+
+
+class Window(NamedTuple):
+    """How ranks map to bins. Bins from 2 on are 2**shift ranks wide, starting at rank `low`.
+
+    Bin 0 holds missing values, bin 1 all ranks below `low`, and bin `top` all that lie beyond.
+    """
+
+    low: int
+    shift: int
+    top: int
+
+
+class Split(NamedTuple):
+    gain: float  # negative if there is no valid split
+    feature: int
+    window: Window
+    left_bin: int  # the last occupied bin on the left
+    right_bin: int  # the first on the right, or 0 if only missing values are there
+    left_tally: int
+    missing_left: bool

@@ -1,0 +1,1 @@
+"""Jinja templates of whole statements, a folder for each target."""
