@@ -27,6 +27,11 @@ def family_of(duckdb_type: str) -> str | None:
     return next(matches, None)
 
 
+def folded(name: str) -> str:
+    """A name as DuckDB compares it: with the case of ASCII letters ignored."""
+    return name.encode().lower().decode()
+
+
 def with_exponent(value: float) -> str:
     """The shortest literal that is read as exactly this double, and never as a DECIMAL."""
     text = repr(float(value)).removesuffix(".0")
@@ -55,22 +60,25 @@ def _doubling(quote: str) -> Callable[[str], str]:
     return lambda text: quote + text.replace(quote, quote * 2) + quote
 
 
-def _escaping(quote: str, prefix: str = "") -> Callable[[str], str]:
-    """Quoting with backslashes. `$` is escaped because Spark expands `${name}` anywhere."""
+def _escaping(quote: str, prefix: str = "", also: str = "") -> Callable[[str], str]:
+    """Quoting with backslashes. Characters in `also` are spelt by number, like control characters."""
 
     def escape(found: re.Match[str]) -> str:
-        return f"\\u{ord(found[0]):04x}"
+        short = {"\n": "n", "\r": "r", "\t": "t", "\\": "\\", quote: quote}
+        return "\\" + short.get(found[0], f"u{ord(found[0]):04x}")
 
-    special = re.compile(rf"[{quote}\\$\x00-\x1f\x7f\u00a0]")
+    special = re.compile(rf"[{quote}{also}\\\x00-\x1f\x7f\u00a0]")
     return lambda text: prefix + quote + special.sub(escape, text) + quote
 
 
 def _concatenating(function: str) -> Callable[[str], str]:
-    """Standard quoting, with characters that cannot be written as they are spelt by number."""
+    """Standard quoting, with characters that editors or terminals would change spelt by number."""
 
     def quote(text: str) -> str:
         quoted = _doubling("'")(text)
-        spelt = re.sub("[\0\r]", lambda found: f"'||{function}({ord(found[0])})||'", quoted)
+        spelt = re.sub(
+            "[\0\t\n\r\u00a0]", lambda found: f"'||{function}({ord(found[0])})||'", quoted
+        )
         return quoted if spelt == quoted else f"({spelt})"
 
     return quote
@@ -107,7 +115,7 @@ class Dialect:
 
     def as_text(self, value: str) -> str:
         text = f"CAST({value} AS {self.text_type})"
-        return self.trim.format(x=text, spaces=self.string(SPACES))
+        return self.trim.format(x=text, spaces=self.string(SPACES).replace("||''", ""))
 
     def table(self, name: str) -> str:
         """Quote a dotted name. A part that holds a dot comes in double quotes or backticks."""
@@ -138,7 +146,6 @@ DUCKDB = Dialect(
     },
     # Parquet statistics omit NaN, and the optimizer trusts them to fold simpler tests away.
     is_present="isfinite({x}) OR isinf({x})",
-    fail="error({message})",
 )
 BIGQUERY = Dialect(
     name="bigquery",
@@ -209,7 +216,7 @@ SPARK = Dialect(
     name="spark",
     title="Spark",
     identifier=_doubling("`"),
-    string=_escaping("'"),
+    string=_escaping("'", also="$"),  # Spark expands ${name} even inside quotes
     trim="btrim({x}, {spaces})",
     is_family={
         "text": "typeof({x}) RLIKE '^(string|varchar|char)'",

@@ -10,14 +10,6 @@ from rf_sql.errors import RfSqlError
 from rf_sql.files import write_text
 
 
-def _pairs(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    if not all("=" in pair for pair in given):
-        raise click.BadParameter(f"write it as {option.metavar}.")
-    return dict(pair.split("=", 1) for pair in given)
-
-
 @click.command()
 @options.model_argument
 @click.argument("data")
@@ -25,14 +17,14 @@ def _pairs(
     "--fail-under",
     multiple=True,
     metavar="METRIC=VALUE",
-    callback=_pairs,
+    callback=options.pairs,
     help="Exit with 1 if a score is below this.",
 )
 @click.option(
     "--fail-over",
     multiple=True,
     metavar="METRIC=VALUE",
-    callback=_pairs,
+    callback=options.pairs,
     help="Exit with 1 if an error or loss is above this.",
 )
 @options.decision_options
@@ -90,7 +82,7 @@ def describe(model_path: str, as_json: bool) -> None:
     "--group",
     multiple=True,
     metavar="NAME=A,B",
-    callback=_pairs,
+    callback=options.pairs,
     help="Shuffle these features as one.",
 )
 @click.option("--metric", metavar="NAME", help="The quality to measure, such as log_loss.")

@@ -62,8 +62,27 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value := found.get(declared.name), str):
             found[declared.name] = literal(value)
         elif isinstance(value, tuple):
-            found[declared.name] = [literal(one) for listed in value for one in listed.split(",")]
+            found[declared.name] = list(map(literal, split(value)))
     return found
+
+
+def pairs(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter(f"write it as {option.metavar}.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def split(names: tuple[str, ...]) -> list[str]:
+    return [name for listed in names for name in listed.split(",")]
+
+
+def read_sql(file: Any) -> str:
+    try:
+        return str(file.read())
+    except UnicodeError as error:
+        raise click.UsageError(f"{file.name!r} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def names_option(flag: str, meaning: str) -> Decorator:

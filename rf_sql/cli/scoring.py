@@ -113,8 +113,9 @@ def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **argum
       rf-sql compile adult.forest --table people > score.sql
     """
     options.check_output(output, model_path)
-    kept = [name for listed in keep for name in listed.split(",")] or None
-    sql = options.load_model(model_path).to_sql(keep=kept, **options.given(arguments))
+    sql = options.load_model(model_path).to_sql(
+        keep=options.split(keep) or None, **options.given(arguments)
+    )
     if output:
         write_text(output, sql)
     else:
@@ -208,7 +209,7 @@ def verify(
     """Run the SQL on DATA and on edge rows, and compare it with the native kernel."""
     if sql_file and not arguments["table"]:
         raise click.UsageError("--sql needs --table, the name that the query was compiled for.")
-    model, sql = options.load_model(model_path), sql_file and sql_file.read()
+    model, sql = options.load_model(model_path), sql_file and options.read_sql(sql_file)
     with options.database(db) as con:
         found = model.verify(data, con=con, sql=sql, **options.given(arguments))
     compared = f"{found.rows:,} given rows and {found.edge_rows:,} edge rows"

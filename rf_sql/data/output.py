@@ -50,7 +50,7 @@ def as_columns(relation: Relation) -> dict[str, list[Any]]:
 def check_table(con: Connection, name: str, data: str, *, replace: bool) -> None:
     """Refuse, before any work is done, to write over a table without being asked."""
     try:
-        con.execute(f"DESCRIBE {DUCKDB.table(name)}")
+        con.execute(f"DESCRIBE {DUCKDB.table(name)}").fetchall()
     except (duckdb.CatalogException, duckdb.IOException):
         return
     if name.lower().removeprefix("main.") == data.lower().removeprefix("main."):

@@ -12,7 +12,7 @@ import duckdb
 
 from rf_sql.data.connections import Connection, Relation, connect, explained
 from rf_sql.data.options import ReadOptions
-from rf_sql.dialects import DUCKDB
+from rf_sql.dialects import DUCKDB, folded
 from rf_sql.errors import RfSqlError, listed, suggestion
 
 INPUT = "_rf_sql_input"  # how a query names a source's rows
@@ -33,6 +33,9 @@ class Source:
     paths: Sequence[Path] = ()
     written_by_hand: bool = False  # a text file or workbook, where "NA" stands for missing
     delimiter: str | None = None
+    stable: bool = (
+        False  # it gives the same rows in the same order each time, which a query need not
+    )
 
     @cached_property
     def types(self) -> dict[str, str]:
@@ -70,11 +73,13 @@ class Source:
             return self.relation.query("_rf_sql_anchor", sql)
 
     def pinned(self) -> "Source":
-        """A source that gives the same rows in the same order each time, which a query need not."""
-        if self.paths:
+        """A stable source of the same rows."""
+        if self.stable:
             return self
         with explained(f"Cannot read {self.title}: "):
-            return self.derive(f"FROM {ATTACHED}", self.relation.to_arrow_table())
+            return replace(
+                self.derive(f"FROM {ATTACHED}", self.relation.to_arrow_table()), stable=True
+            )
 
     def derive(self, sql: str, attached: Any = None) -> "Source":
         return replace(self, relation=self.query(sql, attached))
@@ -88,12 +93,20 @@ def open_source(data: Any, con: Connection | None, options: ReadOptions) -> Sour
         source = Source(data, con, options)
     elif not isinstance(data, str | os.PathLike):
         con = con or connect()
-        source = Source(_frame(data, con), con, options)
+        source = Source(_frame(data, con), con, options, stable=True)
     elif con and isinstance(data, str) and (relation := _table_or_query(data, con)) is not None:
         source = Source(relation, con, options, repr(data if len(data) < 60 else data[:57] + "..."))
+        sql = "SELECT count(*) FROM duckdb_views() WHERE lower(view_name) = lower(?)"
+        is_table = data.isidentifier() and not con.execute(sql, [data]).fetchall()[0][0]
+        source = replace(source, stable=is_table)
     else:
         source = _files(os.fspath(data), con, options)
     check_names(source.relation.columns, source.title)
+    if (
+        con
+        and not con.execute("SELECT current_setting('preserve_insertion_order')").fetchall()[0][0]
+    ):
+        return replace(source, stable=False)
     return source
 
 
@@ -108,12 +121,12 @@ def find_files(pattern: str) -> list[Path]:
 def check_names(names: Iterable[str], title: str) -> None:
     seen: dict[str, str] = {}
     for name in names:
-        if (folded := name.encode().lower().decode()) in seen:
+        if folded(name) in seen:
             raise RfSqlError(
-                f"The columns {seen[folded]!r} and {name!r} in {title} are one name in SQL, "
+                f"The columns {seen[folded(name)]!r} and {name!r} in {title} are one name in SQL, "
                 "which ignores case. Rename one."
             )
-        seen[folded] = name
+        seen[folded(name)] = name
 
 
 def _frame(_rf_sql_frame: Any, con: Connection) -> Relation:
@@ -178,7 +191,7 @@ def _files(pattern: str, con: Connection | None, options: ReadOptions) -> Source
     while len(relations) > 1:  # in pairs, since a long chain of unions is too deep to plan
         pairs = zip(relations[::2], relations[1::2], strict=False)
         relations = [a.union(b) for a, b in pairs] + relations[len(relations) // 2 * 2 :]
-    return replace(first, relation=relations[0], title=repr(pattern), paths=paths)
+    return replace(first, relation=relations[0], title=repr(pattern), paths=paths, stable=True)
 
 
 def _file(path: Path, con: Connection, options: ReadOptions) -> Source:

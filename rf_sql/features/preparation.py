@@ -3,6 +3,8 @@
 Training reads its values through these expressions, and compiled queries start with them.
 """
 
+import re
+
 from rf_sql.dialects import DUCKDB, Dialect, family_of
 from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import BOOLEAN_LEVELS, BOOLEAN_PAIRS, Feature, Spelling
@@ -41,6 +43,9 @@ def read_sql(
     Where the column's DuckDB type is not known, the engine picks the branch for it.
     """
     reader = (_DuckDBReader if dialect is DUCKDB else _Reader)(feature, column, dialect)
+    is_plain_number = feature.form in ("number", "code") and feature.spelling.is_plain
+    if isinstance(reader, _DuckDBReader) and is_plain_number and column_type is None:
+        return reader.finish(reader.any_number())
     branches, otherwise = getattr(reader, feature.form)()
     if column_type is not None:
         return reader.finish(branches.get(family_of(column_type) or "", otherwise))
@@ -144,11 +149,11 @@ class _Reader:
         return f"CASE WHEN {is_value} THEN {parsed} END"
 
     def _failure(self) -> str:
-        wanted, remedy = _WANTED[self.feature.form]
-        before = self.dialect.string(f"Column {self.feature.name!r} must hold {wanted}, not [")
-        value = f"CAST({self.column} AS {self.dialect.text_type})"
-        after = self.dialect.string(f"]. {remedy}." if self.dialect is DUCKDB else "].")
-        return self.dialect.fail.format(message=f"{before} || {value} || {after}")
+        wanted, _ = _WANTED[self.feature.form]
+        before = self.dialect.string(f"Column {self.feature.name!r} must hold {wanted}. It holds: ")
+        return self.dialect.fail.format(
+            message=f"{before} || CAST({self.column} AS {self.dialect.text_type})"
+        )
 
     def _wrong_type(self) -> str:
         return self.dialect.as_double(
@@ -167,10 +172,20 @@ class _DuckDBReader(_Reader):
         parsed = self._first_of(attempts)
         return {"number": typed, "boolean": typed, "text": parsed}, self._wrong_type()
 
+    def any_number(self) -> str:
+        """A plain number from a column of any type. It is short, for there may be thousands."""
+        cast, otherwise = f"TRY_CAST({self.column} AS DOUBLE)", self._unless_marker(self._failure())
+        if self.spelling.was_text:
+            otherwise = self._first_of([f"TRY_CAST({self.trimmed} AS DOUBLE)"])
+        # Inside CASE, unlike coalesce, DuckDB does not compute the costly parts ahead for all rows.
+        return f"CASE WHEN {cast} IS NOT NULL THEN {cast} ELSE {otherwise} END"
+
     def text(self) -> tuple[Branches, str]:
         levels = self.feature.levels
         branches = {"text": self._lookup(self.trimmed, [DUCKDB.string(level) for level in levels])}
-        if len(levels) > _SHORT_LIST and not any("\0" in v or "\r" in v for v in levels):
+        if len(levels) > _SHORT_LIST and not any(
+            DUCKDB.string(level)[0] == "(" for level in levels
+        ):
             as_enum = f"TRY_CAST({self.trimmed} AS ENUM({self._strings(levels)}))"
             branches["text"] = f"enum_code({as_enum})::DOUBLE"
         # DuckDB loads a column of Yes and No as BOOLEAN, even if other files hold a third level.
@@ -245,3 +260,19 @@ class _DuckDBReader(_Reader):
     def _first_of(self, attempts: list[str]) -> str:
         """The first attempt that parses. Failing all, a marker is missing and the rest is wrong."""
         return f"coalesce({', '.join(attempts)}, {self._unless_marker(self._failure())})"
+
+    def _unless_marker(self, parsed: str) -> str:
+        markers = "|".join(
+            re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", one) for one in self.spelling.markers
+        )
+        pattern = DUCKDB.string(rf"(?i)[\s\xA0]*({markers})[\s\xA0]*")
+        return (
+            f"CASE WHEN NOT regexp_full_match({self.column}::VARCHAR, {pattern}) THEN {parsed} END"
+        )
+
+    def _failure(self) -> str:
+        wanted, remedy = _WANTED[self.feature.form]
+        before = DUCKDB.string(
+            f"Column {self.feature.name!r} must hold {wanted}. {remedy}. It holds: "
+        )
+        return f"error(concat({before}, {self.column}))"

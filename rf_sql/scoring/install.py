@@ -1,6 +1,6 @@
 """Stores models in a DuckDB database as table macros, and finds them again.
 
-A model named `churn` is the macro `churn`, plus tables in the schema `rf_sql`: one holds the model
+A model named `churn` is the macro `churn`, plus tables in the schema `rf_sql_models`: one holds the model
 file, and in the table layout another holds the trees. A comment marks each object as ours.
 """
 
@@ -16,13 +16,14 @@ from rf_sql.sql.compiler import warn_of_misloads
 from rf_sql.sql.duckdb_query import DuckDBQuery
 from rf_sql.storage.container import from_bytes, to_bytes
 
-_SCHEMA = "rf_sql"
+SCHEMA = "rf_sql_models"
 _MARK = "rf_sql model "
 _PARAMETER = "rf_sql_table"
 _INPUT = f"query_table({_PARAMETER})"
 
 
 class _Place(NamedTuple):
+    database: str
     schema: str
     name: str
 
@@ -31,19 +32,19 @@ class _Place(NamedTuple):
         *schema, last = split_name(name)
         if len(schema) > 1:
             raise RfSqlError(f"Name the model as NAME or SCHEMA.NAME, not {name!r}.")
-        return cls(
-            schema[0] if schema else con.execute("SELECT current_schema()").fetchall()[0][0], last
-        )
+        database, current = con.execute("SELECT current_database(), current_schema()").fetchall()[0]
+        return cls(database, schema[0] if schema else current, last)
 
     @property
     def macro(self) -> str:
-        return f"{DUCKDB.identifier(self.schema)}.{DUCKDB.identifier(self.name)}"
+        return ".".join(map(DUCKDB.identifier, self))
 
     def table_name(self, part: str) -> str:
-        return f"{part} of {self.macro}"
+        return f"{part} of {DUCKDB.identifier(self.schema)}.{DUCKDB.identifier(self.name)}"
 
     def table(self, part: str) -> str:
-        return f"{_SCHEMA}.{DUCKDB.identifier(self.table_name(part))}"
+        """Without the database's name, which changes when its file is renamed."""
+        return f"{SCHEMA}.{DUCKDB.identifier(self.table_name(part))}"
 
 
 def install(model: ModelRecord, con: Connection, name: str, layout: str, replace: bool) -> None:
@@ -57,7 +58,7 @@ def install(model: ModelRecord, con: Connection, name: str, layout: str, replace
             )
         _drop_objects(con, place)
         query, objects = DuckDBQuery(model, _INPUT), [f"TABLE {place.table('file')}"]
-        con.execute(f"CREATE SCHEMA IF NOT EXISTS {_SCHEMA}")
+        con.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
         con.execute(f"CREATE SCHEMA IF NOT EXISTS {DUCKDB.identifier(place.schema)}")
         con.execute(f"CREATE {objects[0]} AS SELECT ?::BLOB AS file", [to_bytes(model)])
         if chosen == layouts.TABLE:
@@ -120,6 +121,12 @@ def uninstall(con: Connection, name: str) -> None:
         _drop_objects(con, _installed(con, name))
 
 
+def macro_name(con: Connection, name: str) -> str:
+    """The SQL that calls an installed model. It names the database only where it has to."""
+    place = _Place.of(con, name)
+    return place.macro if place.schema.lower() == place.database.lower() else DUCKDB.table(name)
+
+
 def is_installed(con: Connection, name: str) -> bool:
     return _is_installed(con, _Place.of(con, name))
 
@@ -141,7 +148,7 @@ def _is_installed(con: Connection, place: _Place) -> bool:
     )
     tables = con.execute(
         "SELECT comment FROM duckdb_tables() WHERE database_name = current_database() "
-        f"AND schema_name = '{_SCHEMA}' AND lower(table_name) IN (lower(?), lower(?))",
+        f"AND schema_name = '{SCHEMA}' AND lower(table_name) IN (lower(?), lower(?))",
         [place.table_name("file"), place.table_name("trees")],
     ).fetchall()
     _refuse_foreign(place.name, macros + [comment for (comment,) in tables])
@@ -161,7 +168,6 @@ def _refuse_foreign(name: str, comments: list[str | None]) -> None:
 
 
 def _drop_objects(con: Connection, place: _Place) -> None:
-    database = DUCKDB.identifier(con.execute("SELECT current_database()").fetchall()[0][0])
-    con.execute(f"DROP MACRO TABLE IF EXISTS {database}.{place.macro}")
+    con.execute(f"DROP MACRO TABLE IF EXISTS {place.macro}")
     for part in ("file", "trees"):
-        con.execute(f"DROP TABLE IF EXISTS {database}.{place.table(part)}")
+        con.execute(f"DROP TABLE IF EXISTS {place.table(part)}")

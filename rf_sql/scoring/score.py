@@ -63,7 +63,7 @@ def _query(model: ModelRecord, source: Source, keep: Sequence[str] | None) -> Du
         feature.name: (name, source.types[name] if family_of(source.types[name]) else None)
         for feature, name in columns
     }
-    return DuckDBQuery(model, INPUT, keep and source.require(keep, "to keep"), found)
+    return DuckDBQuery(model, INPUT, keep and source.require(keep, "to keep"), found, source.stable)
 
 
 def _in_batches(query: DuckDBQuery, source: Source) -> Relation:
@@ -71,12 +71,12 @@ def _in_batches(query: DuckDBQuery, source: Source) -> Relation:
 
     The result reads two temporary tables, which last as long as the connection.
     """
-    forest = query.model.forest
-    rows, totals = (f"rf_sql_{part}_{uuid.uuid4().hex}" for part in ("rows", "totals"))
+    forest, query = query.model.forest, replace(query, stable=False)
+    prefix = f"rf_sql_{uuid.uuid4().hex}"
     _, firsts = np.unique(forest.roots[:-1] // (layouts.BATCH_NODES // 4), return_index=True)
-    source.query(query.staged("start", rows, totals))
+    source.query(query.staged("given", prefix))
+    source.query(query.staged("rows", prefix))
     for first, last in zip(firsts, [*firsts[1:], forest.n_trees], strict=True):
-        source.query(
-            query.staged("add" if first else "first", rows, totals, forest.take(first, last))
-        )
-    return source.query(query.staged("finish", rows, totals))
+        source.query(query.staged("add" if first else "first", prefix, forest.take(first, last)))
+    source.query(f"DROP TABLE {prefix}_rows")
+    return source.query(query.staged("finish", prefix))

@@ -17,8 +17,9 @@ def emit_trees(
 ) -> list[str]:
     """One expression for each tree, from the SQL of each column, cut and leaf value.
 
-    The child with fewer leaves goes in THEN, and the other continues as further WHEN arms.
-    So however deep a tree is, CASE nests at most log2(leaves) times.
+    The child with fewer leaves and rows goes in THEN, and the other continues as further WHEN arms.
+    Each CASE within another has at most a quarter of its leaves times rows, so even a tree
+    thousands of levels deep nests only a few times.
     """
     nodes, left = forest.nodes, forest.left_children()
     is_split = nodes["column"] != LEAF
@@ -27,7 +28,9 @@ def emit_trees(
         splits = level[is_split[level]]
         sizes[splits] = sizes[left[splits]] + sizes[left[splits] + 1]
     left = np.where(is_split, left, 0)
-    right_first = is_split & (sizes[np.minimum(left + 1, forest.n_nodes - 1)] < sizes[left])
+    right = np.minimum(left + 1, forest.n_nodes - 1)
+    burden = sizes * (forest.weight + 1e-9)
+    right_first = is_split & (burden[right] < burden[left])
 
     column, swapped = nodes["column"].tolist(), right_first.tolist()
     cut = (forest.cuts.starts[np.maximum(nodes["column"], 0) >> 1] + nodes["cut"]).tolist()

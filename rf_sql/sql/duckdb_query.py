@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rf_sql.dialects import DUCKDB
+from rf_sql.dialects import DUCKDB, folded
 from rf_sql.forest.arrays import LEAF, Array, Forest
 from rf_sql.forest.build import merge_equal_leaves
 from rf_sql.record import ModelRecord
@@ -18,6 +18,9 @@ from rf_sql.sql.ordering import sort_key
 from rf_sql.sql.table import TreeData, plan_table
 from rf_sql.sql.templates import render
 
+_WIDEST_SORTED = 64  # features; with more, sorting costs the table layout more than it saves
+_OWN_COLUMN = "rf_sql_row"  # the one name that a query keeps beside the input's
+
 
 @dataclass(frozen=True)
 class DuckDBQuery:
@@ -27,32 +30,42 @@ class DuckDBQuery:
     source: str  # SQL for the input table
     keep: Sequence[str] | None = None  # the input columns to carry; None for all
     found: steps.Found | None = None
+    stable: bool = False  # the input gives the same rows in the same order twice, so needs no copy
 
     @cached_property
     def lanes(self) -> Lanes:
         return plan_lanes(self.model, DUCKDB)
 
     def case(self) -> str:
-        return self._render("case", self.lanes, **self._trees(self.model.forest))
+        return self._render("case", **self._trees(self.model.forest))
 
     def table(self, top_splits: int, data_name: str | None = None) -> tuple[str, TreeData]:
         """The statement and its node data: read from `data_name`, or else written into the text."""
         settings, data = plan_table(self.model, self.lanes, top_splits)
         rows = [] if data_name else list(zip(data.nodes, data.leaf_values, strict=True))
         embedded = [(_joined(nodes), _joined(values)) for nodes, values in rows]
-        cuts = "" if data_name else _joined(data.cuts)
-        values = {"data_name": data_name, "embedded": embedded, "cuts": cuts, **settings}
-        return self._render("table", self.lanes, **values), data
+        edges = "" if data_name else _joined(data.edges)
+        values = {"data_name": data_name, "embedded": embedded, "edges": edges, **settings}
+        return self._render("table", **values), data
 
     def native(self, function: str) -> str:
-        """A statement in which `function` maps a list of feature values to a list of totals."""
-        lanes = plan_lanes(self.model, DUCKDB, compact=False)
-        return self._render("native", lanes, function=function)
+        """A statement in which `function` makes the predictions from a list of feature values."""
+        n_classes = len(self.model.label.classes)
+        names = ["choice"] * bool(n_classes) + [f"p{k}" for k in range(max(n_classes, 1))]
+        result = {name: f"{_OWN_COLUMN}[{place + 1}]" for place, name in enumerate(names)}
+        outputs = steps.output_columns(self.model.label, DUCKDB, result)
+        return render(
+            "duckdb/native",
+            function=function,
+            outputs=outputs,
+            **replace(self, stable=False)._input(),
+        )
 
-    def staged(self, stage: str, rows: str, totals: str, batch: Forest | None = None) -> str:
-        """One of the statements that score in batches of trees, through two temporary tables."""
-        values = self._trees(batch) if batch else {}
-        return self._render("staged", self.lanes, stage=stage, rows=rows, totals=totals, **values)
+    def staged(self, stage: str, prefix: str, batch: Forest | None = None) -> str:
+        """One of the statements that score in batches of trees, through temporary tables."""
+        return self._render(
+            "staged", stage=stage, prefix=prefix, **(self._trees(batch) if batch else {})
+        )
 
     def _trees(self, forest: Forest) -> dict[str, Any]:
         forest = merge_equal_leaves(forest)
@@ -75,32 +88,48 @@ class DuckDBQuery:
             "sum": chain(tree_names),
         }
 
-    def _render(self, template: str, lanes: Lanes, **values: Any) -> str:
-        model = self.model
-        decision = steps.decision_steps(model, DUCKDB, lanes.means)
-        result = {name: name for name in decision[-1].columns}
+    def _render(self, template: str, **values: Any) -> str:
+        decision = steps.decision_steps(self.model, DUCKDB, self.lanes.means)
+        result = {name: DUCKDB.result.format(name=name) for name in decision[-1].columns}
+        worth_sorting = (
+            template != "table" or len(steps.used_features(self.model)) <= _WIDEST_SORTED
+        )
         return render(
             f"duckdb/{template}",
-            header=steps.header(model),
-            source=self.source,
-            carried=self._carried(),
-            reads=steps.read_columns(model, DUCKDB, self.found),
-            sort_key=None if template == "native" else sort_key(model.forest),
-            lanes=lanes.names,
+            stable=self.stable,
+            sort_key=self._sort_key if worth_sorting else None,
+            lanes=self.lanes.names,
             decision=decision,
-            outputs=steps.output_columns(model.label, DUCKDB, result),
+            outputs=steps.output_columns(self.model.label, DUCKDB, result),
+            **self._input(),
             **values,
         )
 
-    def _carried(self) -> str | None:
-        """The input's columns as one struct, in which no name can collide with ours."""
-        replaced = [name.encode().lower().decode() for name in self.model.label.output_names]
+    @cached_property
+    def _sort_key(self) -> str | None:
+        return sort_key(self.model.forest)
+
+    def _input(self) -> dict[str, Any]:
+        return {
+            "header": steps.header(self.model),
+            "source": self.source,
+            "not_replaced": self._not_replaced(),
+            "carried": self._carried(),
+            "reads": steps.read_columns(self.model, DUCKDB, self.found),
+        }
+
+    def _carried(self) -> list[str]:
         if self.keep is None:
-            names = ", ".join(f"lower({DUCKDB.string(name)})" for name in replaced)
-            return f"struct_pack(*COLUMNS(lambda name: lower(name) NOT IN ({names})))"
-        kept = [name for name in self.keep if name.encode().lower().decode() not in replaced]
-        columns = [f"{steps.SOURCE}.{DUCKDB.identifier(name)}" for name in dict.fromkeys(kept)]
-        return f"struct_pack({', '.join(columns)})" if columns else None
+            return [f"{steps.SOURCE}.*" + f" EXCLUDE ({_OWN_COLUMN})" * (not self.stable)]
+        replaced = [folded(name) for name in self.model.label.output_names]
+        kept = dict.fromkeys(name for name in self.keep if folded(name) not in replaced)
+        return [f"{steps.SOURCE}.{DUCKDB.identifier(name)}" for name in kept]
+
+    def _not_replaced(self) -> str:
+        """All of the input's columns but those with the names of ours."""
+        names = [*self.model.label.output_names, _OWN_COLUMN]
+        literals = ", ".join(f"lower({DUCKDB.string(name)})" for name in names)
+        return f"COLUMNS(lambda name: lower(name) NOT IN ({literals}))"
 
 
 def _joined(numbers: Array) -> str:

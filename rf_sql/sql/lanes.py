@@ -29,19 +29,19 @@ def lane_names(n_lanes: int) -> list[str]:
     return [f"total{lane}" for lane in range(n_lanes)]
 
 
-def plan_lanes(model: ModelRecord, dialect: Dialect, *, compact: bool = True) -> Lanes:
+def plan_lanes(model: ModelRecord, dialect: Dialect) -> Lanes:
     values, n_trees = model.forest.values, model.forest.n_trees
     n_classes = len(model.label.classes)
     unit = 1
-    if n_classes and compact:
+    if n_classes:
         unit = int(np.gcd.reduce(values.astype(np.int64), axis=None))
         values = values / unit
     whole = n_trees * (WHOLE_SHARE // unit if n_classes else 1)
     totals = lane_names(values.shape[1])
     per_lane = _EXACT_BITS // (bits := whole.bit_length())
-    if compact and n_classes == 2:
+    if n_classes == 2:
         values, totals = values[:, 1:], [f"({whole} - total0)", "total0"]
-    elif compact and n_classes > 2 and per_lane > 1 and dialect is DUCKDB:
+    elif n_classes > 2 and per_lane > 1 and dialect is DUCKDB:
         lane, place = np.divmod(np.arange(n_classes), per_lane)
         values = np.add.reduceat(values * 2.0 ** (place * bits), np.flatnonzero(place == 0), axis=1)
         totals = [

@@ -59,7 +59,9 @@ def frame(
     return {
         "header": steps.header(model),
         "source": source,
-        "keep": None if keep is None else [dialect.identifier(name) for name in keep],
+        "kept": lambda row: [
+            f"{row}.{name}" for name in (["*"] if keep is None else map(dialect.identifier, keep))
+        ],
         "reads": steps.read_columns(model, dialect),
         "sides": sides,
         "lanes": lanes.names,

@@ -1,6 +1,8 @@
 """SQL that replaces each feature by a whole number with the same order among its cuts.
 
 For a value and a cut, `value > cut` exactly when `rank > cut's rank`. Ranks start at 0.
+Each is found by binary search in a list of edges. Where an even grid gives every cut a cell of its
+own, as it does for whole numbers and categories, arithmetic finds the cell and one step remains.
 """
 
 from typing import NamedTuple
@@ -11,61 +13,57 @@ from rf_sql.dialects import DUCKDB
 from rf_sql.forest.arrays import BEYOND, EXTREME, Array, Cuts
 from rf_sql.sql.steps import Columns
 
-_WIDEST_GRID = 2**16
+_MOST_CELLS = 4096
 
 
 class Ranking(NamedTuple):
-    start: Columns  # `r3` is feature 3's rank, or where its search starts
-    searches: list[Columns]  # the steps of the binary searches, which read `x3` and `cuts`
-    ranks: dict[int, str]  # each feature's rank after the last step; NULL if it is missing
-    cuts: Array  # the list that the searches read
+    start: Columns  # `x3` is feature 3, and `r3` the place in the list where its search starts
+    searches: list[Columns]  # every step but the last
+    ends: Columns  # each feature's rank, by the last step; NULL if it is missing
+    edges: Array  # the list that the searches read
     cut_ranks: Array  # the rank of each of the forest's cuts
     highest: int
 
 
 def plan_ranking(cuts: Cuts, features: list[int]) -> Ranking:
     start: Columns = {}
+    ends: Columns = {}
     searches: list[Columns] = []
-    ranks, searched, offset = {}, [np.empty(0)], 0
+    edges, offset = [np.empty(0)], 0
     cut_ranks = np.zeros(len(cuts.values), np.int64)
-    highest = 0
     for feature in features:
-        own, value, rank = cuts.of(feature), f"x{feature}", f"r{feature}"
-        present = DUCKDB.is_present.format(x=value)
-        where = slice(cuts.starts[feature], cuts.starts[feature + 1])
-        if grid := _half_grid(own):
-            # Whole numbers and categories are cut at halves, so rounding up twice the value ranks it.
-            low, high = grid
+        own, value, place = cuts.of(feature), f"x{feature}", f"r{feature}"
+        if grid := _grid(own):
+            low, high, scale = grid
+            ranks = np.floor((np.minimum(own, high) - low) * scale).astype(np.int64)
             clamped = f"least(greatest({value}, {DUCKDB.double(low)}), {DUCKDB.double(high)})"
-            start[rank] = f"CASE WHEN {present} THEN ceil(2 * {clamped})::BIGINT END"
-            ranks[feature] = f"({rank} - {int(2 * low)})"
-            cut_ranks[where] = 2 * (np.minimum(own, high) - low)
-            highest = max(highest, int(2 * (high - low)))
-            continue
-        n_steps = len(own).bit_length()
-        start[value] = f"least({value}, {DUCKDB.double(EXTREME)})"
-        start[rank] = f"CASE WHEN {present} THEN {offset}::BIGINT END"
-        searches += [{} for _ in range(n_steps - len(searches))]
-        for step in range(n_steps):
+            cell = f"floor(({clamped} - {DUCKDB.double(low)}) * {DUCKDB.double(scale)})::BIGINT"
+            first, n_edges, n_steps = f"{cell} + {offset + 1}", int((high - low) * scale) + 1, 1
+        else:
+            ranks, n_steps = np.arange(len(own)), len(own).bit_length()
+            first, n_edges = f"{offset + 1}::BIGINT", 2**n_steps - 1
+        start[value] = value if own[-1] < EXTREME else f"least({value}, {DUCKDB.double(EXTREME)})"
+        start[place] = f"CASE WHEN {DUCKDB.is_present.format(x=value)} THEN {first} END"
+        searches += [{} for _ in range(n_steps - 1 - len(searches))]
+        for step in range(n_steps - 1):
             half = 1 << (n_steps - 1 - step)
-            searches[step][rank] = f"{rank} + {half} * ({value} > cuts[{rank} + {half}])::BIGINT"
-        ranks[feature] = f"({rank} - {offset})"
-        cut_ranks[where] = np.arange(len(own))
-        searched.append(np.pad(own, (0, 2**n_steps - 1 - len(own)), constant_values=BEYOND))
-        offset += len(searched[-1])
-        highest = max(highest, len(own))
-    return Ranking(start, searches, ranks, np.concatenate(searched), cut_ranks, highest)
+            beyond = f"({value} > edges[{place} + {half - 1}])::BIGINT"
+            searches[step][place] = f"{place} + {half} * {beyond}"
+        ends[place] = f"{place} - {offset + 1} + ({value} > edges[{place}])::BIGINT"
+        cut_ranks[cuts.starts[feature] : cuts.starts[feature + 1]] = ranks
+        edges.append(np.full(n_edges, BEYOND))
+        edges[-1][ranks] = own
+        offset += n_edges
+    highest = max(map(len, edges))
+    return Ranking(start, searches, ends, np.concatenate(edges), cut_ranks, highest)
 
 
-def _half_grid(cuts: Array) -> tuple[float, float] | None:
-    """The range to clamp values to, if the cuts are multiples of a half and lie close together."""
+def _grid(cuts: Array) -> tuple[float, float, float] | None:
+    """The ends of a small grid that parts all the cuts, and its cells to the unit."""
     finite = cuts[cuts < EXTREME]
-    if not len(finite):
-        return 0.0, 0.0
-    if (
-        np.abs(finite).max() > 2**40
-        or finite[-1] - finite[0] > _WIDEST_GRID
-        or (finite % 0.5).any()
-    ):
+    if len(finite) < 2 or not 1e-100 < np.diff(finite).min() <= np.abs(finite).max() * 2 < 1e100:
         return None
-    return float(finite[0]), float(finite[-1] + 0.5)
+    scale = float(2.0 ** np.ceil(-np.log2(np.diff(finite).min() * 0.99)))
+    low, high = float(finite[0]), float(finite[-1] + 2 / scale)
+    cells = np.floor((np.minimum(cuts, high) - low) * scale)
+    return (low, high, scale) if cells[-1] < _MOST_CELLS and np.diff(cells).all() else None

@@ -123,13 +123,13 @@ def output_columns(label: Label, dialect: Dialect, result: Columns) -> Columns:
     names = [dialect.identifier(name) for name in legal]
     if not label.is_classification:
         return {names[0]: result["p0"]}
-    classes = [_class_literal(name, label.sql_type, dialect) for name in label.classes]
+    classes = [class_literal(name, label.sql_type, dialect) for name in label.classes]
     arms = "".join(f" WHEN {k} THEN {literal}" for k, literal in enumerate(classes))
     probabilities = {name: result[f"p{k}"] for k, name in enumerate(names[1:])}
     return {names[0]: f"CASE {result['choice']}{arms} END"} | probabilities
 
 
-def _class_literal(name: str, sql_type: str, dialect: Dialect) -> str:
+def class_literal(name: str, sql_type: str, dialect: Dialect) -> str:
     if sql_type == "VARCHAR":
         return dialect.string(name)
     if dialect is DUCKDB:

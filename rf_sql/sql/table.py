@@ -19,8 +19,8 @@ from rf_sql.sql.lanes import Lanes
 from rf_sql.sql.ranking import plan_ranking
 from rf_sql.sql.steps import side_names, used_features
 
-_MOSTLY_WALKING = 0.55  # while more rows than this walk on, stepping all beats picking them out
-_FEW_WALKING = 0.01
+_MOSTLY_WALKING = 0.3  # while more rows than this walk on, stepping all beats picking them out
+_FEW_WALKING = 0.05
 _MOST_STEPS = 48
 
 
@@ -29,7 +29,7 @@ class TreeData(NamedTuple):
 
     nodes: list[Array]
     leaf_values: list[Array]
-    cuts: Array
+    edges: Array
 
     def to_arrow(self) -> Any:
         import pyarrow as pa
@@ -42,7 +42,7 @@ class TreeData(NamedTuple):
             "tree": np.arange(len(self.nodes), dtype=np.int32),
             "nodes": lists(self.nodes),
             "leaf_values": lists(self.leaf_values),
-            "cuts": lists([self.cuts, *[self.cuts[:0]] * (len(self.nodes) - 1)]),
+            "edges": lists([self.edges, *[self.edges[:0]] * (len(self.nodes) - 1)]),
         }
         return pa.table(columns)
 
@@ -93,7 +93,7 @@ def plan_table(
     settings = {
         "ranking": ranking,
         "sides": {
-            name: f"coalesce({ranking.ranks[column >> 1]} * {1 << slot_bits}, {missing[column & 1]})"
+            name: f"coalesce(r{column >> 1} * {1 << slot_bits}, {missing[column & 1]})"
             for column, name in names.items()
         },
         "top_names": [names[column] for column in top.columns.tolist()],
@@ -105,7 +105,7 @@ def plan_table(
         "leaf_slot": len(names) + 1,
         "strides": _strides(walking),
     }
-    return settings, TreeData(packed, values, ranking.cuts)
+    return settings, TreeData(packed, values, ranking.edges)
 
 
 def _top(forest: Forest, n_splits: int) -> tuple[Forest, Array, list[float]]:

@@ -1,0 +1,1 @@
+"""Runs BigQuery scripts, ML statements included, on a local DuckDB."""

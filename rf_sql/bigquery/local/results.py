@@ -1,0 +1,92 @@
+"""The tables that the measuring ML functions return, with BigQuery's columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rf_sql.bigquery.options import METRICS
+from rf_sql.data.source import Source
+from rf_sql.errors import RfSqlError
+from rf_sql.features.feature import distinct_names
+from rf_sql.forest.arrays import LEAF, Array
+from rf_sql.inspection.evaluation import predict_means, read_labelled
+from rf_sql.inspection.metrics import Ranking, measure
+from rf_sql.record import ModelRecord
+
+Table = dict[str, list[Any]]  # column: values
+
+_ROC_POINTS = 100
+
+
+def at_training(model: ModelRecord, source: Source) -> dict[str, Table]:
+    n_classes = len(model.label.classes)
+    functions = ["EVALUATE", "CONFUSION_MATRIX", "ROC_CURVE"][
+        : 3 if n_classes == 2 else 2 if n_classes else 1
+    ]
+    return {function: measured(function, model, source) for function in functions}
+
+
+def measured(
+    function: str, model: ModelRecord, source: Source, thresholds: Sequence[float] = ()
+) -> Table:
+    label = model.label
+    if function == "ROC_CURVE" and len(label.classes) != 2:
+        raise RfSqlError("ML.ROC_CURVE needs a classifier with two classes.")
+    if function == "CONFUSION_MATRIX" and not label.classes:
+        raise RfSqlError("ML.CONFUSION_MATRIX needs a classifier.")
+    matrix, y = read_labelled(model.features, label, source, None)
+    prediction, positive = model.conclude(predict_means(model, matrix)), model.decision.positive
+    if function == "ROC_CURVE" and prediction.probabilities is not None:
+        return _roc_curve(y == positive, prediction.probabilities[:, positive], thresholds)
+    metrics = measure(y, prediction, positive)
+    if function == "EVALUATE":
+        return {name: [metrics[name]] for name in METRICS[label.task]}
+    legal = (
+        "".join(c if c.isascii() and c.isalnum() else "_" for c in name) for name in label.classes
+    )
+    names = distinct_names(["expected_label", *("_" * name[:1].isdigit() + name for name in legal)])
+    columns = [list(label.classes), *map(list, zip(*metrics["confusion_matrix"], strict=True))]
+    return dict(zip(names, columns, strict=True))
+
+
+def _roc_curve(is_positive: Array, chances: Array, thresholds: Sequence[float]) -> Table:
+    ranking = Ranking.of(is_positive, chances)
+    points = np.array(
+        thresholds
+        if len(thresholds)
+        else np.unique(np.quantile(chances, np.linspace(0, 1, _ROC_POINTS), method="nearest"))[
+            ::-1
+        ],
+        float,
+    )
+    reached = np.searchsorted(-ranking.scores, -points, side="right")
+    true, false = (np.append(0, counts) for counts in ranking[1:])
+    return {
+        "threshold": points.tolist(),
+        "recall": (true[reached] / max(true[-1], 1)).tolist(),
+        "false_positive_rate": (false[reached] / max(false[-1], 1)).tolist(),
+        "true_positives": true[reached].tolist(),
+        "false_positives": false[reached].tolist(),
+        "true_negatives": (false[-1] - false[reached]).tolist(),
+        "false_negatives": (true[-1] - true[reached]).tolist(),
+    }
+
+
+def feature_importance(model: ModelRecord) -> Table:
+    """The number of splits on each feature, and their mean gain and mean number of rows."""
+    forest = model.forest
+    is_split = forest.nodes["column"] != LEAF
+    feature = forest.nodes["column"][is_split] >> 1
+    counts = np.bincount(feature, minlength=forest.n_features)
+
+    def mean(shares: Array) -> list[float]:
+        totals = np.bincount(feature, shares[is_split], forest.n_features) * model.summary.rows
+        return (totals / np.maximum(counts, 1)).tolist()
+
+    return {
+        "feature": [own.name for own in model.features],
+        "importance_weight": counts.tolist(),
+        "importance_gain": mean(forest.gain),
+        "importance_cover": mean(forest.weight),
+    }
