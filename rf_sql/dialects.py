@@ -19,6 +19,7 @@ TYPE_FAMILIES = {
     "clock": "TIME(_NS)?",
     "duration": "INTERVAL",
 }
+_OFFSET = ":[0-9.]+ ?([A-Z]+|[+-][0-9:]+) *$"  # the end of a timestamp that names its zone
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 
 
@@ -82,6 +83,12 @@ def _concatenating(function: str) -> Callable[[str], str]:
         return quoted if spelt == quoted else f"({spelt})"
 
     return quote
+
+
+def _spark_identifier(name: str) -> str:
+    if "${" in name:
+        raise RfSqlError(f"Spark would expand the name {name!r} as a variable. Rename the column.")
+    return _doubling("`")(name)
 
 
 @dataclass(frozen=True)
@@ -159,7 +166,8 @@ BIGQUERY = Dialect(
         "number": r"REGEXP_CONTAINS(FORMAT('%T', {x}), r'^(-?\d|(BIG)?NUMERIC)')",
     },
     is_present="NOT IS_NAN({x})",
-    microseconds="UNIX_MICROS(CAST({x} AS TIMESTAMP))",
+    microseconds="UNIX_MICROS(IF(REGEXP_CONTAINS(CAST({x} AS STRING), r'" + _OFFSET + "'), "
+    "CAST({x} AS TIMESTAMP), TIMESTAMP(CAST({x} AS STRING), 'UTC')))",
     legal_name=lambda name: re.sub(r"[^\w\- &%=+:'<>#|]", "_", name)[:290],
     max_bytes=1_048_576,
     max_columns=10_000,
@@ -178,10 +186,8 @@ POSTGRES = Dialect(
         "number": "pg_typeof({x}) IN ('int2', 'int4', 'int8', 'float4', 'float8', 'numeric')",
     },
     is_present="{x} <> 'NaN'",
-    microseconds="1000000 * CASE WHEN {has_offset} THEN extract(epoch FROM {x}::text::timestamptz) "
-    "ELSE extract(epoch FROM {x}::text::timestamp) END".replace(
-        "{has_offset}", r"{x}::text ~ ':\d\d(\.\d+)? ?(Z|[A-Z]{{3,5}}|[+-][\d:]+)\s*$'"
-    ),
+    microseconds="1000000 * CASE WHEN {x}::text ~ '" + _OFFSET + "' "
+    "THEN extract(epoch FROM {x}::text::timestamptz) ELSE extract(epoch FROM {x}::text::timestamp) END",
     fail="CAST({message} AS float8)",  # the failed cast quotes the message
     widen="({x})::int8",
     legal_name=lambda name: (
@@ -215,7 +221,7 @@ SQLITE = Dialect(
 SPARK = Dialect(
     name="spark",
     title="Spark",
-    identifier=_doubling("`"),
+    identifier=_spark_identifier,
     string=_escaping("'", also="$"),  # Spark expands ${name} even inside quotes
     trim="btrim({x}, {spaces})",
     is_family={
@@ -225,10 +231,12 @@ SPARK = Dialect(
     is_present="{x} IS NOT NULL AND NOT isnan({x})",
     text_to_double="coalesce(try_cast({x} AS DOUBLE), {fail})",
     microseconds="CASE WHEN typeof({x}) = 'timestamp' OR CAST({x} AS STRING) RLIKE "
-    "':[0-9.]+ ?(Z|UTC|[+-][0-9:]+) *$' THEN unix_micros(CAST({x} AS TIMESTAMP)) "
+    f"'{_OFFSET}' "
+    "THEN unix_micros(CAST({x} AS TIMESTAMP)) "
     "ELSE unix_micros(CAST(CAST(CAST({x} AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP)) END",
     fail="raise_error({message})",
     widen="CAST({x} AS BIGINT)",
+    legal_name=lambda name: name.replace("${", "_{"),
 )
 DIALECTS = {dialect.name: dialect for dialect in (DUCKDB, BIGQUERY, POSTGRES, SQLITE, SPARK)}
 

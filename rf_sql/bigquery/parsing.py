@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.bigquery import BigQuery
+from sqlglot.parser import Parser
 from sqlglot.parsers.bigquery import BigQueryParser
 from sqlglot.tokens import Token, TokenType
 
@@ -26,6 +27,10 @@ class MLCall(exp.Expression):
 
 
 class _Parser(BigQueryParser):
+    def _parse_column(self) -> Any:
+        """A dot within backticks is part of a column's name. sqlglot would split it there."""
+        return Parser._parse_column(self)
+
     def _parse_table_parts(self, *arguments: Any, **keywords: Any) -> Any:
         ahead = [token.text.upper() for token in self._tokens[self._index : self._index + 5]]
         if ahead[:2] + ahead[3:] != ["ML", ".", "(", "MODEL"]:

@@ -47,7 +47,7 @@ class Fitter:
         self, table: TrainingTable, n_jobs: int | None, progress: Progress | None = None
     ) -> None:
         self.table, self.decision, self._progress = table, Decision(), progress
-        self._ranked = rank_columns(table.values, n_jobs)
+        self._ranked = rank_columns(table.values, table.weights, n_jobs)
 
     def fit(self, parameters: Parameters, *, last: bool = True, first_tree: int = 0) -> Fit:
         """Growing rewrites the ranks, so every fit but the `last` works on a copy of them."""

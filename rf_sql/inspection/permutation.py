@@ -25,7 +25,7 @@ def permutation_importance(
     repeats: int = 5,
     groups: Groups | None = None,
     metric: str | None = None,
-    seed: int = 0,
+    only: Sequence[str] | None = None,
 ) -> dict[str, Any]:
     """Shuffle each feature, or each group as one, `repeats` times. `ranks` is restored afterwards.
 
@@ -36,10 +36,12 @@ def permutation_importance(
     metric = metric or main_metric(len(model.label.classes))
     check_metric(metric, len(model.label.classes))
     quality = _quality(model, ranks, y, bagging, metric)
-    before, random = quality(), np.random.default_rng(seed)
+    before, random = quality(), np.random.default_rng(0)
     tested = set((model.forest.columns >> 1).tolist())
     found = []
     for name, members in _members(model, groups or {}).items():
+        if only is not None and name not in only:
+            continue
         original, losses = ranks[members], np.zeros(repeats)
         for repeat in range(repeats if tested.intersection(members) else 0):
             ranks[members] = original[:, random.permutation(len(y))]

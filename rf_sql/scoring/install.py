@@ -59,7 +59,7 @@ def install(model: ModelRecord, con: Connection, name: str, layout: str, replace
         _drop_objects(con, place)
         query, objects = DuckDBQuery(model, _INPUT), [f"TABLE {place.table('file')}"]
         con.execute(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
-        con.execute(f"CREATE SCHEMA IF NOT EXISTS {DUCKDB.identifier(place.schema)}")
+        con.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(DUCKDB.identifier, place[:2]))}")
         con.execute(f"CREATE {objects[0]} AS SELECT ?::BLOB AS file", [to_bytes(model)])
         if chosen == layouts.TABLE:
             sql, data = query.table(layouts.top_splits(model.forest, None), place.table("trees"))

@@ -12,7 +12,7 @@ from rf_sql.sql.bigquery_walk import walk_query
 from rf_sql.sql.duckdb_query import DuckDBQuery
 from rf_sql.sql.portable_query import case_query
 
-_VIEW_BYTES = 256 * 1024  # BigQuery's limit on the text of a view
+VIEW_BYTES = 256 * 1024  # BigQuery's limit on the text of a view
 _DBT_SOURCE = "\0"  # stands for the input until the rest has been made safe from dbt's Jinja
 
 
@@ -78,9 +78,9 @@ def check_size(model: ModelRecord, dialect: Dialect, sql: str) -> None:
             f"takes {dialect.max_bytes:,}. Train with --max-sql-bytes {dialect.max_bytes} "
             f"--dialect {dialect.name}{route}."
         )
-    if dialect is BIGQUERY and size > _VIEW_BYTES:
+    if dialect is BIGQUERY and size > VIEW_BYTES:
         log.warning(
-            f"At {size:,} bytes this runs as a query, but a view takes {_VIEW_BYTES:,} (256K)."
+            f"At {size:,} bytes this runs as a query, but a view takes {VIEW_BYTES:,} (256K)."
         )
 
 

@@ -44,15 +44,19 @@ class Ranked(NamedTuple):
     candidates: Candidates
 
 
-def rank_columns(columns: Array | list[Array], n_jobs: int | None) -> Ranked:
-    """Rank a (n_features, n_rows) matrix, or a list of columns, which is emptied as it is read."""
+def rank_columns(columns: Array | list[Array], weights: Array | None, n_jobs: int | None) -> Ranked:
+    """Rank a (n_features, n_rows) matrix, or a list of columns, which is emptied as it is read.
+
+    Rows of zero weight are ranked too, but have no say in where the cuts lie.
+    """
+    counted = slice(None) if weights is None or weights.all() else weights > 0
     n_features, n_rows = len(columns), len(columns[0])
 
     def rank(piece: slice) -> tuple[Cuts, Array]:
         block = np.array(columns[piece], np.float64, order="C")
         if isinstance(columns, list):
             columns[piece] = [np.empty(0)] * len(block)
-        cuts = Cuts(*_cuts_between(np.sort(block, axis=1)))
+        cuts = Cuts(*_cuts_between(np.sort(np.ascontiguousarray(block[:, counted]), axis=1)))
         part: Array = np.empty(block.shape, rank_type(np.diff(cuts.starts).max()))
         rank_block(block, cuts.values, cuts.starts, part, 0)
         return cuts, part

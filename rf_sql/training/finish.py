@@ -14,12 +14,14 @@ Tree = tuple[Array, Array, Array, Array]
 
 
 @step
-def _prune(drafts: Array, leaf_price: float) -> None:
+def _prune(drafts: Array, samples: Array, leaf_price: float) -> None:
     """Cost-complexity pruning: cut every subtree whose gains do not pay for its extra leaves."""
     for index in range(len(drafts) - 1, -1, -1):
         draft = drafts[index]
         draft.origin = 0.0  # free by now, so it holds the subtree's profit
         if draft.child > 0:
+            for i in range(draft.start, draft.end):  # take back the rows, in case it becomes a leaf
+                samples[draft.depth & 1, i] = samples[~draft.depth & 1, i]
             profit = drafts[draft.child].origin + drafts[draft.child + 1].origin
             profit += draft.gain - leaf_price
             if profit > 0:
@@ -80,7 +82,7 @@ def _write(data: Data, scratch: Scratch, tree: Tree) -> None:
 @kernel
 def finish_tree(data: Data, rules: Rules, scratch: Scratch, n_drafts: int) -> Tree:
     if rules.leaf_price > 0:
-        _prune(scratch.drafts[:n_drafts], rules.leaf_price)
+        _prune(scratch.drafts[:n_drafts], scratch.samples, rules.leaf_price)
     n_nodes, n_mixed = _list_kept(scratch.drafts, scratch.frontier)
     tree = (
         np.empty(n_nodes, NODE),

@@ -1,0 +1,153 @@
+"""Gathers the numbers that the report shows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rf_sql.data.source import Source
+from rf_sql.dialects import BIGQUERY, DIALECTS, DUCKDB
+from rf_sql.errors import RfSqlError
+from rf_sql.features.drift import head_digest
+from rf_sql.features.feature import CATEGORY, Feature
+from rf_sql.fitting.fit import Fit, baseline
+from rf_sql.fitting.revisit import require_out_of_bag, revisit
+from rf_sql.forest.arrays import Array
+from rf_sql.forest.ranks import to_ranks
+from rf_sql.inspection.description import impurity_importance
+from rf_sql.inspection.evaluation import Labelled, predict_means, read_labelled
+from rf_sql.inspection.metrics import main_metric, measure
+from rf_sql.inspection.permutation import permutation_importance
+from rf_sql.record import Metrics, ModelRecord, Prediction
+from rf_sql.sql.compiler import VIEW_BYTES, statement
+from rf_sql.sql.layouts import CASE, CASE_NODES
+
+TOP_FEATURES = 15
+_SHUFFLED_FEATURES = 30
+_SHUFFLED_ROWS = 5_000
+_DEPENDENCE_FEATURES = 6
+_DEPENDENCE_ROWS = 300
+_DEPENDENCE_POINTS = 25
+_MOST_LEVELS = 12
+_NODES_COMPILED = 40_000
+
+
+class Dependence(NamedTuple):
+    feature: Feature
+    grid: Array  # values, or level codes
+    means: Array  # (len(grid), n_classes or 1)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What labelled rows show."""
+
+    title: str
+    y: Array
+    prediction: Prediction
+    metrics: Metrics
+    baseline: Metrics
+    importance: dict[str, Any]
+    dependence: list[Dependence]
+
+
+def observe(model: ModelRecord, source: Source) -> Observed:
+    """Measure on held-out rows or, if these are the training rows, out of bag."""
+    rows = read_labelled(model.features, model.label, source, None)
+    if fit := _as_training_fit(model, source):
+        oob = require_out_of_bag(fit.out_of_bag())
+        title, y, means = "out of bag", fit.y[oob.rows], oob.means
+        ranks, labels, bagging = fit.ranks, fit.y, fit.bagging
+    else:
+        seen = model.summary.head_digest == head_digest(list(rows.matrix.T))
+        title = "training rows, which flatter it" if seen else "held-out rows"
+        y, means, few = rows.y, predict_means(model, rows.matrix), _sample(rows, _SHUFFLED_ROWS)
+        ranks, labels, bagging = to_ranks(few.matrix, model.forest.cuts), few.y, None
+    prediction = model.conclude(means)
+    metrics, metric = (
+        measure(y, prediction, model.decision.positive),
+        main_metric(len(model.label.classes)),
+    )
+    busiest = np.argsort(-impurity_importance(model.forest))[:_SHUFFLED_FEATURES]
+    importance = model.summary.permutation_importance if fit else None
+    importance = importance or permutation_importance(
+        model,
+        ranks,
+        labels,
+        bagging,
+        repeats=3,
+        metric="accuracy" if metrics[metric] is None else metric,
+        only=[model.features[i].name for i in busiest],
+    )
+    index = {feature.name: i for i, feature in enumerate(model.features)}
+    top = [index[own["name"]] for own in importance["features"][:_DEPENDENCE_FEATURES]]
+    dependence = [_dependence(model, rows, feature) for feature in top]
+    trivial = baseline(model, y[y >= 0].astype(np.intp) if model.label.classes else y, y)
+    return Observed(
+        title,
+        y,
+        prediction,
+        metrics,
+        trivial,
+        importance,
+        [own for own in dependence if len(own.grid)],
+    )
+
+
+def _as_training_fit(model: ModelRecord, source: Source) -> Fit | None:
+    try:
+        return revisit(model, source)[0]
+    except RfSqlError:
+        return None
+
+
+def _sample(rows: Labelled, size: int) -> Labelled:
+    chosen = np.random.default_rng(0).permutation(len(rows.y))[:size]
+    return Labelled(rows.matrix[chosen], rows.y[chosen])
+
+
+def _dependence(model: ModelRecord, rows: Labelled, index: int) -> Dependence:
+    """The mean prediction when every row is given the same value of one feature."""
+    feature, values = model.features[index], rows.matrix[:, index]
+    grid, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if feature.kind == CATEGORY:
+        grid = np.sort(grid[np.argsort(-counts)[:_MOST_LEVELS]])
+    elif len(grid) > _DEPENDENCE_POINTS:
+        ends = np.quantile(np.repeat(grid, counts), [0.01, 0.99])
+        grid = np.linspace(*(ends if ends[0] < ends[1] else grid[[0, -1]]), _DEPENDENCE_POINTS)
+    matrix = _sample(rows, _DEPENDENCE_ROWS).matrix
+    varied = np.tile(matrix, (len(grid), 1))
+    varied[:, index] = np.repeat(grid, len(matrix))
+    predicted, chances = model.conclude(predict_means(model, varied))
+    answers = predicted[:, None] if chances is None else chances
+    return Dependence(
+        feature, grid, answers.reshape(len(grid), len(matrix), answers.shape[1]).mean(axis=1)
+    )
+
+
+def sql_sizes(model: ModelRecord) -> list[dict[str, Any]]:
+    """The size of the nested CASE in each dialect, estimated from a few trees if it is large."""
+    forest = model.forest
+    n_trees = max(1, int(np.searchsorted(forest.roots, _NODES_COMPILED, side="right")) - 1)
+    part = replace(model, forest=forest.take(0, n_trees))
+    found = []
+    for dialect in DIALECTS.values():
+        try:
+            size = (
+                len(statement(part, dialect, "t", CASE).encode())
+                * forest.n_nodes
+                / part.forest.n_nodes
+            )
+        except RfSqlError as error:
+            found.append({"engine": dialect.title, "size": "", "limit": str(error), "share": None})
+            continue
+        limits = {"": dialect.max_bytes} | ({" view": VIEW_BYTES} if dialect is BIGQUERY else {})
+        for use, limit in limits.items():
+            text = f"{'about ' if n_trees < forest.n_trees else ''}{size / 1e3:,.0f} kB"
+            row = {"engine": dialect.title + use, "size": text}
+            if dialect is DUCKDB or not limit:
+                limit_text = f"{CASE_NODES:,} nodes as CASE; any number in the table layout"
+                found.append(row | {"limit": limit_text, "share": forest.n_nodes / CASE_NODES})
+            else:
+                found.append(row | {"limit": f"{limit / 1e3:,.0f} kB", "share": size / limit})
+    return found

@@ -1,0 +1,101 @@
+"""Sets the findings and charts in one HTML page that needs no network."""
+
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from rf_sql.data.source import Source
+from rf_sql.inspection.description import describe
+from rf_sql.record import ModelRecord
+
+_MEANINGS = {
+    "accuracy": "share of rows given the right class",
+    "roc_auc": "how well it ranks rows; 0.5 is chance and 1 is perfect",
+    "log_loss": "penalty for confident mistakes; lower is better",
+    "r2_score": "share of the label's variance explained",
+    "mean_absolute_error": "typical size of an error",
+    "median_absolute_error": "half of the errors are smaller",
+}
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "undefined"
+    return (
+        f"{value:.3f}"
+        if 0.01 <= abs(value) < 100 or not value
+        else f"{value:,.0f}"
+        if 100 <= abs(value) < 1e12
+        else f"{value:.3g}"
+    )
+
+
+def _render(template: str, model: ModelRecord, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rf_sql.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"number": _number, "count": "{:,}".format}
+    facts = describe(model)
+    titles = {"validation": "validation rows", "oob": "out of bag"}
+    measured = {title: facts[key] for key, title in titles.items() if facts[key]}
+    defaults = {
+        "facts": facts,
+        "meanings": _MEANINGS,
+        "measured": measured,
+        "baseline": facts["baseline"],
+    }
+    if observed := values.get("observed"):
+        defaults |= {
+            "measured": {observed.title: observed.metrics} | measured,
+            "baseline": observed.baseline,
+        }
+    return environment.get_template(f"{template}.html.jinja").render(defaults | values)
+
+
+def compact_page(model: ModelRecord) -> str:
+    return _render("compact", model)
+
+
+def full_page(model: ModelRecord, source: Source | None) -> str:
+    from rf_sql.report import charts, findings
+    from rf_sql.report.tree import top_of_tree
+
+    facts, summary, positive = describe(model), model.summary, model.decision.positive
+    observed = findings.observe(model, source.pinned()) if source else None
+    classes = model.label.classes
+    impurity = {own["name"]: own["impurity_importance"] for own in facts["features"]}
+    permutation = observed.importance if observed else summary.permutation_importance
+    drawn = {"importance": charts.importance(impurity, permutation)}
+    if summary.oob_curve:
+        drawn["curve"] = charts.oob_curve(
+            summary.oob_curve, "accuracy" if classes else "R\u00b2", facts["oob_levels_off_at"]
+        )
+    metrics = observed.metrics if observed else summary.validation or summary.oob
+    if metrics and classes:
+        drawn["confusion"] = charts.confusion(np.array(metrics["confusion_matrix"]), classes)
+    if observed:
+        predicted, chances = observed.prediction
+        if observed.dependence:
+            drawn["dependence"] = charts.dependence(
+                observed.dependence, classes, positive, model.label.name
+            )
+        if chances is None:
+            drawn["fit"] = charts.fit_and_residuals(observed.y, predicted)
+        else:
+            drawn["roc"] = charts.roc_and_calibration(
+                observed.y.astype(np.intp), chances, classes, positive
+            )
+    return _render(
+        "full",
+        model,
+        observed=observed,
+        charts=drawn,
+        permutation=permutation,
+        most_classes=charts.MOST_CLASSES,
+        tree=top_of_tree(model),
+        sizes=findings.sql_sizes(model),
+        settings=model.parameters.changed(),
+    )

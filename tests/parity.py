@@ -1,0 +1,42 @@
+"""Compares what an engine returned with the native kernel."""
+
+import duckdb
+import numpy as np
+
+from rf_sql.data.options import ReadOptions
+from rf_sql.data.source import open_source
+from rf_sql.features.columns import as_matrix
+from rf_sql.features.matching import read_features
+from rf_sql.inspection.evaluation import predict_means
+
+
+def native(model, data):
+    values = read_features(model.features, open_source(data, None, ReadOptions()))[1]
+    return model.conclude(predict_means(model, as_matrix(values)))
+
+
+def assert_matches_kernel(model, data, rows):
+    """`rows` are result tuples, in the order of `data`, that end in the prediction columns."""
+    predicted, probabilities = native(model, data)
+    assert len(rows) == len(predicted)
+    outputs = [row[-len(model.label.output_names) :] for row in rows]
+    if probabilities is None:
+        scale = np.abs(model.forest.values).max()
+        np.testing.assert_allclose(
+            [row[0] for row in outputs], predicted, rtol=0, atol=1e-9 * scale
+        )
+    else:
+        assert [row[0] for row in outputs] == [model.label.class_values[k] for k in predicted]
+        np.testing.assert_allclose([row[1:] for row in outputs], probabilities, rtol=0, atol=1e-9)
+
+
+def run_compiled(model, data, **arguments):
+    """The rows that a stock DuckDB gives for the compiled SQL."""
+    with duckdb.connect() as con:
+        con.from_arrow(data).create("given")
+        return con.execute(model.to_sql("given", **arguments)).fetchall()
+
+
+def assert_sql_is_the_model(model, data):
+    for layout in ("case", "table"):
+        assert_matches_kernel(model, data, run_compiled(model, data, layout=layout))
