@@ -116,6 +116,7 @@ class Dialect:
     loosely_typed: bool = False  # any column may hold text
     max_bytes: int | None = None
     max_columns: int | None = None
+    max_nodes: int | None = None  # more are slow to plan or exhaust memory, on default settings
 
     def as_double(self, value: str) -> str:
         return f"CAST({value} AS {self.double_type})"
@@ -194,6 +195,7 @@ POSTGRES = Dialect(
         name.encode()[:58].decode(errors="ignore") if len(name.encode()) > 63 else name
     ),
     max_columns=1_600,
+    max_nodes=1_000_000,
 )
 SQLITE = Dialect(
     name="sqlite",
@@ -217,6 +219,7 @@ SQLITE = Dialect(
     result="json_extract(rf_result.value, '$[{place}]')",
     loosely_typed=True,
     max_columns=2_000,
+    max_nodes=500_000,
 )
 SPARK = Dialect(
     name="spark",
@@ -237,6 +240,7 @@ SPARK = Dialect(
     fail="raise_error({message})",
     widen="CAST({x} AS BIGINT)",
     legal_name=lambda name: name.replace("${", "_{"),
+    max_nodes=60_000,
 )
 DIALECTS = {dialect.name: dialect for dialect in (DUCKDB, BIGQUERY, POSTGRES, SQLITE, SPARK)}
 

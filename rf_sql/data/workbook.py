@@ -36,7 +36,10 @@ def _sheet(path: Path, name: str | None) -> list[list[Any]]:
             if name is not None and name not in book.sheet_names:
                 hint = suggestion(name, book.sheet_names)
                 raise RfSqlError(f"{str(path)!r} has no sheet {name!r}. {hint}")
-            sheets = [book.get_sheet_by_name(one) for one in ([name] if name else book.sheet_names)]
+            sheets = [
+                book.get_sheet_by_name(one, load_merged_cells=False)
+                for one in ([name] if name else book.sheet_names)
+            ]
     except CalamineError as error:
         raise RfSqlError(f"Cannot read {str(path)!r} as a workbook: {error}.") from error
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)

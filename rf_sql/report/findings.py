@@ -145,9 +145,12 @@ def sql_sizes(model: ModelRecord) -> list[dict[str, Any]]:
         for use, limit in limits.items():
             text = f"{'about ' if n_trees < forest.n_trees else ''}{size / 1e3:,.0f} kB"
             row = {"engine": dialect.title + use, "size": text}
-            if dialect is DUCKDB or not limit:
-                limit_text = f"{CASE_NODES:,} nodes as CASE; any number in the table layout"
-                found.append(row | {"limit": limit_text, "share": forest.n_nodes / CASE_NODES})
-            else:
+            if limit:
                 found.append(row | {"limit": f"{limit / 1e3:,.0f} kB", "share": size / limit})
+            else:
+                nodes = dialect.max_nodes or CASE_NODES
+                beyond = ", then the table layout" if dialect is DUCKDB else ""
+                found.append(
+                    row | {"limit": f"{nodes:,} nodes{beyond}", "share": forest.n_nodes / nodes}
+                )
     return found

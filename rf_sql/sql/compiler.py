@@ -66,6 +66,12 @@ def statement(
     if layout == layouts.TABLE:
         hint = " For BigQuery, name a table of nodes with --nodes-table." * (dialect is BIGQUERY)
         raise RfSqlError(f"Only DuckDB can hold the table layout in one statement.{hint}")
+    if layout == layouts.AUTO and dialect.max_nodes and model.forest.n_nodes > dialect.max_nodes:
+        raise RfSqlError(
+            f"{model.forest.n_nodes:,} nodes are more than the {dialect.max_nodes:,} that "
+            f"{dialect.title} can plan on its default settings. Train with --max-leaf-nodes "
+            f"{max(2, dialect.max_nodes // model.forest.n_trees // 2)}, or insist with --layout case."
+        )
     return case_query(model, dialect, source, keep)
 
 

@@ -102,6 +102,7 @@ def _check_trees(forest: Forest) -> None:
         _require(column.min() >= LEAF and column.max() < len(n_cuts), "features")
         is_leaf = column == LEAF
         _require((child * is_leaf).max() < len(forest.values), "leaves")
+        _require(not (nodes["cut"] * is_leaf).any(), "leaves")
         splits = np.flatnonzero(~is_leaf)
         _require((nodes["cut"][splits] < n_cuts[column[splits]]).all(), "cuts")
         # Splits take their children in order, so every node but the root has exactly one parent.

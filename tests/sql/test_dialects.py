@@ -169,6 +169,13 @@ def test_bigquery_sql_past_a_limit_is_refused_or_pointed_out(notices):
     assert "view" in notices()
 
 
+def test_a_forest_too_large_for_spark_is_refused_unless_insisted_on():
+    model = rf_sql.train(as_table(*numbers(5000, 0)), "y", n_estimators=10)
+    with pytest.raises(RfSqlError, match=r"60,000.*--max-leaf-nodes 3000"):
+        model.to_sql("t", "spark")
+    assert "CASE" in model.to_sql("t", "spark", "case")
+
+
 @pytest.mark.parametrize("dialect", ["bigquery", "duckdb", "postgres", "sqlite", "spark"])
 def test_a_size_budget_is_met_and_mostly_used(dialect):
     model = rf_sql.train(
