@@ -87,8 +87,8 @@ def beside_orbital(
     return {"data": data.name, "forest": settings, "rows": len(rows)} | seconds | ratios
 
 
-def default_forest(data: DataSet, repeats: int, folder: Path) -> dict[str, Any]:
-    forest, rows = sklearn_forest(data), resampled(data, 100_000)
+def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> dict[str, Any]:
+    forest, rows = sklearn_forest(data), resampled(data, n_rows)
     model, con = rf_sql.from_sklearn(forest), loaded(rows)
     predict = getattr(forest, "predict_proba", forest.predict)
 
@@ -139,6 +139,7 @@ def main() -> None:
     arguments = parser(__doc__)
     parts = ["orbital", "default", "rows"]
     arguments.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    arguments.add_argument("--rows", type=int, default=100_000, help="for the default forests")
     given = arguments.parse_args()
     sets = (
         [data.encoded() for data in data_sets(given.folder, given.only)]
@@ -160,8 +161,8 @@ def main() -> None:
         show("Nested CASE beside orbital, in seconds", found)
     with tempfile.TemporaryDirectory() as name:
         if "default" in given.parts:
-            found = [default_forest(data, given.repeats, Path(name)) for data in sets]
-            show("Default forests on 100,000 rows, in seconds", found)
+            found = [default_forest(data, given.rows, given.repeats, Path(name)) for data in sets]
+            show(f"Default forests on {given.rows:,} rows, in seconds", found)
         if "rows" in given.parts:
             cases = [(n, {"n_estimators": 30}) for n in (1_000_000, 10_000_000)]
             found = [many_rows(n, Path(name), **settings) for n, settings in cases]

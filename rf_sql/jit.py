@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import event
 from numba.cpython.unsafe import numbers
+from numba.extending import intrinsic
 
 from rf_sql.errors import log
 
@@ -17,15 +19,43 @@ trailing_zeros: Any = numbers.trailing_zeros
 leading_zeros: Any = numbers.leading_zeros
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return cast(Function, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    return cast(Any, numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options))
+
+
+# A function that Python calls. It releases the GIL, and its machine code is cached on disk.
+kernel = _compiler(nogil=True, cache=True)
+# One that allocates nothing, and so can do without Numba's reference counts.
+lean_kernel = _compiler(nogil=True, cache=True, _nrt=False)
+# A part of a kernel that holds many others. Pasting it into its caller spares optimizing them all again.
+spliced = _compiler(inline="always")
 
 
 def step(function: Function) -> Function:
-    """Compile a part of a kernel. It allocates nothing, so it skips Numba's reference counts."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **options))
+    """A part of a kernel. It allocates nothing, and is inlined."""
+    compiled: Any = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
+    # Numba would compile it anew for every constant that it is given. Inlining folds them anyway.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: resolve(
+        tuple(map(numba.types.unliteral, types)), named
+    )
+    return cast(Function, compiled)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add to `array[index]` and `array[index + 1]`, both int64, with one vector instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = ir.VectorType(ir.IntType(64), 2)
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), pair.as_pointer())
+        addend = pair(ir.Undefined)
+        for lane in (0, 1):
+            addend = builder.insert_element(addend, arguments[2 + lane], ir.IntType(32)(lane))
+        builder.store(builder.add(builder.load(address, align=8), addend), address, align=8)
+
+    return numba.void(array, numba.int64, numba.int64, numba.int64), generate
 
 
 class _CompileNotice(event.Listener):

@@ -1,8 +1,10 @@
 """Spreads independent pieces of work over threads, or over the user's joblib backend."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
@@ -30,11 +32,11 @@ def on_threads(
     work: Callable[[Piece], Result], pieces: Sequence[Piece], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield each piece's result in order, with only a few finished results waiting at a time."""
-    workers = min(count_workers(n_jobs), len(pieces))
-    if workers <= 1:
+    workers = count_workers(n_jobs)
+    if min(workers, len(pieces)) <= 1:
         yield from map(work, pieces)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool = _pool(workers, os.getpid())
     pending: deque[Future[Result]] = deque()
     try:
         for piece in pieces:
@@ -44,7 +46,14 @@ def on_threads(
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future in pending:
+            future.cancel()
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since starting them would take as long as a small prediction."""
+    return ThreadPoolExecutor(workers, "rf_sql")
 
 
 def on_backend(

@@ -109,7 +109,7 @@ def row_weights(
 def training_digest(fit: Fit) -> str:
     digest = hashlib.sha256(np.ascontiguousarray(fit.y, np.float64).data)
     digest.update(fit.bagging.weights.data)
-    narrowest = rank_type(np.diff(fit.model.forest.cuts.starts).max())
+    narrowest = rank_type(fit.model.forest.cuts)
     for own in fit.ranks:
         digest.update(np.asarray(own, narrowest).data)
     return digest.hexdigest()[:16]

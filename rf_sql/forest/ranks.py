@@ -11,43 +11,45 @@ from rf_sql.jit import kernel, unsigned
 _BLOCK = 128
 
 
-def rank_type(most_cuts: int) -> type:
-    return np.uint16 if most_cuts < 2**16 - 1 else np.uint32
+def rank_type(cuts: Cuts) -> type:
+    is_narrow = len(cuts.values) < 2**16 - 1 or np.diff(cuts.starts).max() < 2**16 - 1
+    return np.uint16 if is_narrow else np.uint32
 
 
 def to_ranks(matrix: Array, cuts: Cuts) -> Array:
     """Rank a (n_rows, n_features) matrix. The result is (n_features, n_rows)."""
-    most_cuts = len(cuts.values)
-    if rank_type(most_cuts) is not np.uint16:
-        most_cuts = np.diff(cuts.starts).max()
-    ranks: Array = np.empty(matrix.shape[::-1], rank_type(most_cuts))
-    for start in range(0, len(matrix), 16 * _BLOCK):
-        block = np.array(matrix[start : start + 16 * _BLOCK].T, np.float64, order="C")
-        rank_block(block, cuts.values, cuts.starts, ranks, start)
+    flags = matrix.flags
+    if not (flags.forc and flags.writeable and matrix.dtype == np.float64):
+        matrix = matrix.astype(np.float64, order="K")
+    ranks: Array = np.empty(matrix.shape[::-1], rank_type(cuts))
+    row_step, feature_step = matrix.strides
+    _rank(matrix.ravel("K"), row_step // 8, feature_step // 8, cuts.values, cuts.starts, ranks)
     return ranks
 
 
 @kernel
-def rank_block(columns: Array, cuts: Array, starts: Array, ranks: Array, first_row: int) -> None:
-    """Rank (n_features, n_rows) values into `ranks[:, first_row:]`.
+def _rank(
+    flat: Array, row_step: int, feature_step: int, cuts: Array, starts: Array, ranks: Array
+) -> None:
+    """A block of binary searches advances together, so that no step waits for the one before it.
 
-    A block of binary searches advances together, so no step waits for the one before it.
+    Values below the first cut, such as the zeros of sparse data, are not searched for.
     """
-    below = np.empty(_BLOCK, np.uint64)
-    clamped = np.empty(_BLOCK)
-    for feature in range(len(columns)):
-        first, last = starts[feature], starts[feature + 1]
-        for start in range(0, columns.shape[1], _BLOCK):
-            values = columns[feature, start : start + _BLOCK]
-            for i in range(len(values)):
-                below[i] = first
-                clamped[i] = max(min(values[i], EXTREME), -EXTREME)
-            remaining = last - first
+    rows, below, values = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64), np.empty(_BLOCK)
+    for start in range(0, ranks.shape[1], _BLOCK):
+        for feature in range(len(ranks)):
+            first, remaining = starts[feature], starts[feature + 1] - starts[feature]
+            lowest, n_searched = cuts[first] if remaining else np.inf, unsigned(0)
+            for row in range(start, min(start + _BLOCK, ranks.shape[1])):
+                value = flat[unsigned(row * row_step + feature * feature_step)]
+                ranks[feature, unsigned(row)] = value == value
+                rows[n_searched], below[n_searched], values[n_searched] = row, first, value
+                n_searched += unsigned(value > lowest)
             while remaining > 0:
                 half = unsigned((remaining + 1) // 2)
-                for i in range(len(values)):
-                    below[i] += half * unsigned(cuts[below[i] + half - unsigned(1)] < clamped[i])
+                for i in range(n_searched):
+                    cut = cuts[below[i] + half - unsigned(1)]
+                    below[i] += half * unsigned(cut < min(values[i], EXTREME))
                 remaining //= 2
-            out = ranks[feature, first_row + start :]
-            for i in range(len(values)):
-                out[i] = 0 if np.isnan(values[i]) else np.int64(below[i]) - first + 1
+            for i in range(n_searched):
+                ranks[feature, rows[i]] = np.int64(below[i]) - first + 1

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rf_sql.forest.arrays import Array
-from rf_sql.forest.predict import add_leaves, walk_rows
+from rf_sql.forest.predict import tree_leaves
+from rf_sql.forest.walk import Fields, add_leaves
 from rf_sql.inspection.metrics import measure_one
 from rf_sql.parallel import on_threads, slices
 from rf_sql.record import ModelRecord
@@ -31,16 +32,13 @@ def predict_out_of_bag(
     model: ModelRecord, ranks: Array, bagging: Bagging, y: Array | None = None
 ) -> OutOfBag:
     """Walk each tree with the rows outside its bag. Given the labels, also trace the curve."""
-    forest = model.forest
+    forest, fields = model.forest, Fields.of(model.forest)
     totals = np.zeros((bagging.n_rows, forest.values.shape[1]))
     counts = np.zeros(bagging.n_rows, np.int32)
 
     def walk(trees: slice) -> list[tuple[int, Array, Array]]:
         bags = [(tree, rows_left_out(bagging, tree)) for tree in range(trees.start, trees.stop)]
-        return [
-            (tree, rows, walk_rows(forest.nodes[forest.span(tree)], ranks, rows))
-            for tree, rows in bags
-        ]
+        return [(tree, rows, tree_leaves(forest, fields, tree, ranks, rows)) for tree, rows in bags]
 
     def so_far() -> tuple[Array, Array]:
         rows = np.flatnonzero(counts)
@@ -51,7 +49,7 @@ def predict_out_of_bag(
     pieces = slices(forest.n_trees, max(1, _ROWS_PER_PIECE // bagging.n_rows))
     for walked in on_threads(walk, pieces, model.parameters.n_jobs):
         for tree, rows, leaves in walked:
-            add_leaves(forest.nodes[forest.span(tree)], forest.values, rows, leaves, totals, counts)
+            add_leaves(fields, forest.values, rows, leaves, totals, counts)
             if y is not None and tree + 1 in (*_ROUND_COUNTS, forest.n_trees) and counts.any():
                 seen, means = so_far()
                 curve.append([tree + 1, measure_one(metric, y[seen], model.conclude(means)) or 0.0])

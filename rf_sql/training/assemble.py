@@ -7,11 +7,11 @@ from rf_sql.forest.build import distinct_rows
 from rf_sql.jit import kernel, unsigned
 from rf_sql.limits import MAX_NODES, check_limit
 from rf_sql.training.candidates import Ranked
-from rf_sql.training.finish import Tree
+from rf_sql.training.state import Trees
 
 
 class Assembly:
-    """Takes trees one at a time, so that no tree is ever held twice."""
+    """Takes trees a few at a time, so that the forest is never held twice."""
 
     def __init__(self, ranked: Ranked, pure_values: Array) -> None:
         self._ranked = ranked
@@ -22,16 +22,16 @@ class Assembly:
         self._buffers = (bytearray(), bytearray(), bytearray())
         self._sizes = [0]
 
-    def add(self, trees: list[Tree], mixed_values: Array) -> None:
-        """Add trees, with the final values of their mixed leaves in order."""
-        for nodes, weight, gain, mixed in trees:
-            offset = self._n_values - self._n_pure
-            _register(nodes, self._cut_starts, self._cut_used, self._n_pure, offset)
-            self._n_values += len(mixed)
-            self._sizes.append(len(nodes))
-            for buffer, array in zip(self._buffers, (nodes, weight, gain), strict=True):
-                buffer += array.view(np.uint8).data
-        self._values.append(mixed_values)
+    def add(self, trees: Trees) -> None:
+        """Add trees whose mixed leaves already have their final values."""
+        offset = self._n_values - self._n_pure
+        _register(trees.nodes, self._cut_starts, self._cut_used, self._n_pure, offset)
+        self._n_values += len(trees.mixed)
+        self._sizes += trees.sizes.tolist()
+        for buffer, array in zip(self._buffers, trees[:3], strict=True):
+            buffer += array.view(np.uint8).data
+        if len(trees.mixed):
+            self._values.append(trees.mixed)
         n_nodes = len(self._buffers[0]) // NODE.itemsize
         check_limit(n_nodes, MAX_NODES, "nodes", "Raise min_samples_leaf or grow fewer trees.")
 
@@ -50,13 +50,13 @@ class Assembly:
         return Forest(Cuts(cut_values, starts), nodes, weight, gain, np.cumsum(self._sizes), values)
 
     def _value_table(self, nodes: Array) -> tuple[Array, Array]:
-        if self._values[0].shape[1] > 1:
+        if self._values[0].shape[1] > 1 and len(self._values) > 1:
             parts = [distinct_rows(part) for part in self._values]
             values, index = distinct_rows(np.concatenate([distinct for distinct, _ in parts]))
             starts = starts_of([distinct for distinct, _ in parts])
             inner = [start + within for start, (_, within) in zip(starts, parts, strict=False)]
             return values, index[np.concatenate(inner)].astype(np.uint32)
-        # Means seldom repeat, so regression only drops the labels that no leaf holds.
+        # Means seldom repeat, and pure values never, so this only drops the labels that no leaf holds.
         values = np.concatenate(self._values)
         used = _values_used(nodes, len(values))
         return values[used], np.cumsum(used, dtype=np.uint32) - np.uint32(1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rf_sql.forest.arrays import EXTREME, Array, Cuts
-from rf_sql.forest.ranks import rank_block, rank_type
+from rf_sql.forest.ranks import to_ranks
 from rf_sql.jit import kernel
 from rf_sql.parallel import on_threads, slices
 
@@ -57,9 +57,7 @@ def rank_columns(columns: Array | list[Array], weights: Array | None, n_jobs: in
         if isinstance(columns, list):
             columns[piece] = [np.empty(0)] * len(block)
         cuts = Cuts(*_cuts_between(np.sort(np.ascontiguousarray(block[:, counted]), axis=1)))
-        part: Array = np.empty(block.shape, rank_type(np.diff(cuts.starts).max()))
-        rank_block(block, cuts.values, cuts.starts, part, 0)
-        return cuts, part
+        return cuts, to_ranks(block.T, cuts)
 
     pieces = slices(n_features, max(1, _VALUES_PER_PIECE // n_rows))
     results: Iterator[tuple[Cuts, Array]] = on_threads(rank, pieces, n_jobs)

@@ -1,12 +1,12 @@
 """How much a split lowers impurity. Every gain is multiplied by the node's weight.
 
-Two classes are scored like a regression on 0 and 1, which needs no loop over classes.
+A node with two classes is scored like a regression on 0 and 1, which needs no loop over classes.
 """
 
 import math
 
 from rf_sql.jit import step, unsigned
-from rf_sql.training.state import ENTROPY, GINI, POISSON, WEIGHT_SHIFT, Data, Node, Scratch
+from rf_sql.training.state import ENTROPY, POISSON, WEIGHT_SHIFT, Data, Node, Scratch
 
 
 @step
@@ -19,6 +19,27 @@ def x_log_x(data: Data, x: int) -> float:
 @step
 def binary_entropy(data: Data, weight: int, ones: int) -> float:
     return x_log_x(data, weight) - (x_log_x(data, ones) + x_log_x(data, weight - ones))
+
+
+@step
+def impurity_of_two(data: Data, criterion: int, weight: int, ones: int) -> float:
+    if criterion == ENTROPY:
+        return binary_entropy(data, weight, ones)
+    return 2.0 * ones * (weight - ones) / weight
+
+
+@step
+def impurity_of_classes(
+    data: Data, criterion: int, scratch: Scratch, n_present: int, weight: int
+) -> tuple[int, float]:
+    """The sum of the squares of `scratch.class_total`, and its impurity."""
+    squares, logs = 0, 0.0
+    for k in range(n_present):
+        squares += scratch.class_total[k] * scratch.class_total[k]
+        logs += x_log_x(data, scratch.class_total[k]) if criterion == ENTROPY else 0.0
+    if criterion == ENTROPY:
+        return squares, x_log_x(data, weight) - logs
+    return squares, (weight * weight - squares) / weight
 
 
 @step
@@ -40,8 +61,8 @@ def gain_of_sums(data: Data, criterion: int, node: Node, left: int, left_total: 
         if after == -math.inf:  # a child that predicts 0 has infinite deviance
             return -1.0
         return max(after - _poisson_score(node, weight, node.total), 0.0)
-    gap = float(left_total) * right - float(right_total) * left
-    return gap * gap / (float(left * right) * weight) * (2.0 if criterion == GINI else 1.0)
+    gap = float(left_total) * weight - float(node.total) * left
+    return gap * gap * node.gain_scale / (float(left) * (float(weight) - float(left)))
 
 
 @step

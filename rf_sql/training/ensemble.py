@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rf_sql.forest.arrays import WHOLE_SHARE, Array, Forest
+from rf_sql.forest.arrays import NODE, WHOLE_SHARE, Array, Forest
 from rf_sql.forest.build import to_shares, to_votes
 from rf_sql.limits import check_memory
 from rf_sql.parallel import count_workers, on_backend
@@ -15,10 +15,9 @@ from rf_sql.training import state
 from rf_sql.training.assemble import Assembly
 from rf_sql.training.bagging import Bagging
 from rf_sql.training.candidates import Ranked
-from rf_sql.training.finish import Tree
 from rf_sql.training.grow import grow_trees
 from rf_sql.training.histogram import WORD
-from rf_sql.training.state import Data, Rules, Scratch
+from rf_sql.training.state import Data, Rules, Scratch, Trees
 
 Progress = Callable[[int, int], None]  # called with the trees done and the trees wanted
 
@@ -65,7 +64,7 @@ def grow_forest(
     assembly = Assembly(ranked, pure)
     pieces = _pieces(job, range(first_tree, parameters.n_estimators), parameters.n_jobs)
     for piece, grown in zip(pieces, on_backend(_grow, job, pieces, parameters.n_jobs), strict=True):
-        assembly.add(*grown)
+        assembly.add(grown)
         if piece is pieces[0]:
             check_memory(assembly.n_bytes * (parameters.n_estimators - first_tree) / len(piece))
         if progress:
@@ -73,12 +72,19 @@ def grow_forest(
     return assembly.finish()
 
 
-def _grow(job: _Job, piece: range) -> tuple[list[Tree], Array]:
-    trees = grow_trees(job.data, job.rules, job.bagging, _scratch(job), piece.start, piece.stop)
-    mixed = np.concatenate([tree[-1] for tree in trees])
-    if job.data.n_classes:
-        mixed = to_votes(mixed) if job.hard_votes else to_shares(mixed)
-    return trees, mixed
+def _grow(job: _Job, piece: range) -> Trees:
+    scratch, n_classes = _scratch(job), job.data.n_classes
+    room = len(piece) * len(scratch.drafts)  # only the part that gets written takes up memory
+    out = Trees(
+        np.empty(room, NODE),
+        np.empty(room, np.float32),
+        np.empty(room, np.float32),
+        np.zeros((room // 2 + len(piece), max(n_classes, 1))),
+        np.empty(len(piece), np.int64),
+    )
+    n_nodes, n_mixed = grow_trees(job.data, job.rules, job.bagging, scratch, piece.start, out)
+    finish = np.copy if not (n_classes and n_mixed) else to_votes if job.hard_votes else to_shares
+    return Trees(*(array[:n_nodes] for array in out[:3]), finish(out.mixed[:n_mixed]), out.sizes)
 
 
 def _pieces(job: _Job, trees: range, n_jobs: int | None) -> list[range]:
@@ -144,7 +150,10 @@ def _rules(data: Data, bagging: Bagging, parameters: Parameters) -> Rules:
 def _scratch(job: _Job) -> Scratch:
     n_features, n_rows = job.data.ranks.shape
     n_samples, n_classes = min(job.bagging.n_draws, n_rows), job.data.n_classes
-    most_nodes = 2 * math.ceil(n_samples / job.rules.min_leaf_rows) + 1
+    most_leaves = min(
+        math.ceil(n_samples / job.rules.min_leaf_rows), 2 ** min(job.rules.max_depth, 31)
+    )
+    most_nodes = 2 * min(most_leaves, job.rules.max_leaves or most_leaves) + 1
     return Scratch(
         bag=np.empty(n_rows),
         samples=np.empty((2, n_samples + 1), state.SAMPLE),
@@ -152,9 +161,11 @@ def _scratch(job: _Job) -> Scratch:
         frontier=np.empty(most_nodes + 2, np.int32),
         histogram=np.zeros(job.rules.n_bins * max(n_classes, 2), np.int64),
         occupied=np.zeros(job.rules.n_bins // WORD, np.int64),
+        lane_of=np.empty(n_samples, np.uint32),
+        left_tally=np.empty(job.rules.n_bins, np.int64),
         features=np.empty(n_features, np.int32),
         constant_in=np.zeros((n_features, 2), np.int32),
-        classes=np.empty(n_classes + 1, np.uint32),
+        classes=np.arange(n_classes + 2, dtype=np.uint32),
         class_total=np.empty(n_classes, np.int64),
         class_left=np.empty(n_classes, np.int64),
     )

@@ -2,15 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
-from rf_sql.forest.arrays import LEAF, NODE, Array
-from rf_sql.jit import kernel, step, unsigned
-from rf_sql.training.state import Data, Rules, Scratch
-
-# Nodes, weights, gains, and the class weights or mean label of each leaf with mixed labels.
-# A leaf with one label holds that label's code. Mixed leaves are numbered on from the last code.
-Tree = tuple[Array, Array, Array, Array]
+from rf_sql.forest.arrays import LEAF, Array
+from rf_sql.jit import step, unsigned
+from rf_sql.training.state import Data, Rules, Scratch, Trees
 
 
 @step
@@ -31,18 +25,6 @@ def _prune(drafts: Array, samples: Array, leaf_price: float) -> None:
 
 
 @step
-def _list_kept(drafts: Array, kept: Array) -> tuple[int, int]:
-    """List the nodes still in the tree, level by level. Returns how many, and how many mixed."""
-    kept[0] = 0
-    n_kept, n_mixed, position = 1, 0, 0
-    while position < n_kept:
-        child = drafts[unsigned(kept[position])].child
-        kept[n_kept], kept[n_kept + 1] = child, child + 1
-        n_kept, n_mixed, position = n_kept + 2 * (child > 0), n_mixed + (child == 0), position + 1
-    return n_kept, n_mixed
-
-
-@step
 def _mixed_value(data: Data, scratch: Scratch, draft: Any, value: Array) -> None:
     samples = scratch.samples[draft.depth & 1]
     if data.n_classes:
@@ -59,36 +41,26 @@ def _mixed_value(data: Data, scratch: Scratch, draft: Any, value: Array) -> None
 
 
 @step
-def _write(data: Data, scratch: Scratch, tree: Tree) -> None:
-    nodes, weights, gains, mixed = tree
-    n_codes, next_child, n_mixed = max(data.n_classes, len(data.labels)), 1, 0
-    for index in range(len(nodes)):
-        draft, node = scratch.drafts[unsigned(scratch.frontier[index])], nodes[index]
-        weights[index] = draft.weight
-        if draft.child > 0:
-            node.column, node.cut, node.child = draft.column, draft.cut, next_child
-            gains[index] = draft.gain
-            next_child += 2
-            continue
-        node.column, node.cut, gains[index] = LEAF, 0, 0
-        if draft.child < 0:
-            node.child = data.codes[scratch.samples[draft.depth & 1, draft.start].row]
-        else:
-            _mixed_value(data, scratch, draft, mixed[n_mixed])
-            node.child = n_codes + n_mixed
-            n_mixed += 1
-
-
-@kernel
-def finish_tree(data: Data, rules: Rules, scratch: Scratch, n_drafts: int) -> Tree:
+def finish_tree(
+    data: Data, rules: Rules, scratch: Scratch, n_drafts: int, out: Trees, root: int, n_mixed: int
+) -> tuple[int, int]:
+    """Write a tree level by level from `out.nodes[root]` on. Returns its size, and the new `n_mixed`."""
     if rules.leaf_price > 0:
         _prune(scratch.drafts[:n_drafts], scratch.samples, rules.leaf_price)
-    n_nodes, n_mixed = _list_kept(scratch.drafts, scratch.frontier)
-    tree = (
-        np.empty(n_nodes, NODE),
-        np.empty(n_nodes, np.float32),
-        np.empty(n_nodes, np.float32),
-        np.zeros((n_mixed, max(data.n_classes, 1))),
-    )
-    _write(data, scratch, tree)
-    return tree
+    queue, n_codes = scratch.frontier, max(data.n_classes, len(data.labels))
+    queue[0], n_queued, n_written = 0, 1, 0
+    while n_written < n_queued:
+        draft, place = (
+            scratch.drafts[unsigned(queue[unsigned(n_written)])],
+            unsigned(root + n_written),
+        )
+        node, is_split = out.nodes[place], draft.child > 0
+        queue[unsigned(n_queued)], queue[unsigned(n_queued + 1)] = draft.child, draft.child + 1
+        node.column, node.cut = draft.column if is_split else LEAF, draft.cut * is_split
+        node.child = n_queued if is_split else ~draft.child
+        out.weight[place], out.gain[place] = draft.weight, draft.gain if is_split else 0.0
+        if draft.child == 0:
+            _mixed_value(data, scratch, draft, out.mixed[n_mixed])
+            node.child, n_mixed = n_codes + n_mixed, n_mixed + 1
+        n_queued, n_written = n_queued + 2 * is_split, n_written + 1
+    return n_written, n_mixed

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from rf_sql.jit import kernel, step, unsigned
+from rf_sql.jit import lean_kernel, spliced, step, unsigned
 from rf_sql.training.bagging import Bagging, draw_bag
-from rf_sql.training.finish import Tree, finish_tree
+from rf_sql.training.finish import finish_tree
 from rf_sql.training.histogram import first_rank, last_rank
 from rf_sql.training.nodes import gain_unit, load_bag, partition, sum_up
 from rf_sql.training.randomness import derive, tree_key
 from rf_sql.training.search import find_split
-from rf_sql.training.state import COUNT_MASK, WEIGHT_SHIFT, Data, Rules, Scratch, Split
+from rf_sql.training.state import COUNT_MASK, WEIGHT_SHIFT, Data, Rules, Scratch, Split, Trees
 
 
 @step
@@ -25,20 +25,23 @@ def _cut_of(data: Data, split: Split) -> int:
     return (gap_start + first_rank(split.window, split.right_bin)) // 2 - 1
 
 
-@step
+@spliced
 def _plan_split(
     data: Data, rules: Rules, scratch: Scratch, draft: Any, bag_weight: int, key: int
 ) -> bool:
     """Record a new node's best split in its draft. Returns False if it has to be a leaf."""
     samples = scratch.samples[draft.depth & 1]
     n_rows = draft.end - draft.start
+    only_label = ~np.int64(data.codes[samples[unsigned(draft.start)].row])
     if n_rows == 1:
-        draft.weight, draft.child = (samples[draft.start].tally >> WEIGHT_SHIFT) / bag_weight, -1
+        draft.weight = (samples[unsigned(draft.start)].tally >> WEIGHT_SHIFT) / bag_weight
+        draft.child = only_label
         return False
     min_leaf_weight = np.int64(math.ceil(rules.min_leaf_share * bag_weight))
-    node = sum_up(data, rules, scratch, draft, min_leaf_weight, key)
+    smallest_leaf = min_leaf_weight << WEIGHT_SHIFT | rules.min_leaf_rows
+    node = sum_up(data, rules, scratch, draft, smallest_leaf, key)
     draft.weight = (node.tally >> WEIGHT_SHIFT) / bag_weight
-    draft.child = -1 if node.impurity == 0 else 0
+    draft.child = only_label if node.impurity == 0 else 0
     if node.impurity == 0 or n_rows < rules.min_split_rows or draft.depth >= rules.max_depth:
         return False
     split = find_split(data, rules, scratch, samples, node)
@@ -78,7 +81,7 @@ def _pop(rules: Rules, scratch: Scratch, n_waiting: int) -> int:
     return best
 
 
-@step
+@spliced
 def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
     """Grow one tree in `scratch.drafts` from `scratch.bag`, and return its number of nodes."""
     for feature in range(len(scratch.features)):
@@ -110,13 +113,17 @@ def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
         n_nodes += 2
 
 
-@kernel
+@lean_kernel
 def grow_trees(
-    data: Data, rules: Rules, bagging: Bagging, scratch: Scratch, first: int, last: int
-) -> list[Tree]:
-    trees = []
-    for tree in range(first, last):
-        draw_bag(bagging, tree, scratch.bag)
-        n_drafts = _grow_tree(data, rules, scratch, tree_key(bagging.seed, tree))
-        trees.append(finish_tree(data, rules, scratch, n_drafts))
-    return trees
+    data: Data, rules: Rules, bagging: Bagging, scratch: Scratch, first: int, out: Trees
+) -> tuple[int, int]:
+    """Grow the trees numbered from `first` into `out`. Returns its nodes and mixed leaves in use."""
+    n_nodes = n_mixed = 0
+    for tree in range(len(out.sizes)):
+        draw_bag(bagging, first + tree, scratch.bag)
+        n_drafts = _grow_tree(data, rules, scratch, tree_key(bagging.seed, first + tree))
+        out.sizes[tree], n_mixed = finish_tree(
+            data, rules, scratch, n_drafts, out, n_nodes, n_mixed
+        )
+        n_nodes += out.sizes[tree]
+    return n_nodes, n_mixed

@@ -7,7 +7,7 @@ import numpy as np
 
 from rf_sql.forest.arrays import Array
 from rf_sql.jit import step, unsigned
-from rf_sql.training.criteria import binary_entropy, x_log_x
+from rf_sql.training.criteria import impurity_of_classes, impurity_of_two
 from rf_sql.training.state import (
     ENTROPY,
     POISSON,
@@ -112,34 +112,33 @@ def _sum_classes(scratch: Scratch, samples: Array, draft: Any) -> tuple[int, int
 
 @step
 def sum_up(
-    data: Data, rules: Rules, scratch: Scratch, draft: Any, min_leaf_weight: int, key: int
+    data: Data, rules: Rules, scratch: Scratch, draft: Any, smallest_leaf: int, key: int
 ) -> Node:
     """Describe a node's rows. The impurity is 0 exactly when they all have the same label."""
     samples = scratch.samples[draft.depth & 1]
-    n_present, origin = 0, 0.0
+    n_present, origin, impurity = 0, 0.0, 0.0
     if data.n_classes > 2:
         tally, n_present = _sum_classes(scratch, samples, draft)
-        weight, total, logs = tally >> WEIGHT_SHIFT, 0, 0.0
-        for k in range(n_present):
-            total += scratch.class_total[k] * scratch.class_total[k]
-            logs += x_log_x(data, scratch.class_total[k]) if rules.criterion == ENTROPY else 0.0
-        impurity = (weight * weight - total) / weight
-        if rules.criterion == ENTROPY:
-            impurity = x_log_x(data, weight) - logs
+        total = scratch.class_total[1] * (n_present == 2)
     elif data.n_classes:
         tally, total, _ = _sum_targets(samples, draft)
-        weight = tally >> WEIGHT_SHIFT
-        impurity = 2.0 * total * (weight - total) / weight
-        if rules.criterion == ENTROPY:
-            impurity = binary_entropy(data, weight, total)
     else:
         tally, total, impurity = _sum_labels(data, samples, draft)
         if rules.criterion == POISSON and impurity > 0:
             # Squared error over the mean bounds the deviance from above, which is all it is for.
             origin = draft.origin / draft.unit
             impurity /= total / (tally >> WEIGHT_SHIFT) + origin
-    start, end = np.int64(draft.start), np.int64(draft.end)
-    return Node(start, end, tally, total, n_present, impurity, origin, min_leaf_weight, key)
+    weight = tally >> WEIGHT_SHIFT
+    if n_present > 2:
+        total, impurity = impurity_of_classes(data, rules.criterion, scratch, n_present, weight)
+    elif data.n_classes:
+        impurity = impurity_of_two(data, rules.criterion, weight, total)
+    start, end, scale = (
+        np.int64(draft.start),
+        np.int64(draft.end),
+        (2 if data.n_classes else 1) / weight,
+    )
+    return Node(start, end, tally, total, n_present, impurity, origin, scale, smallest_leaf, key)
 
 
 @step

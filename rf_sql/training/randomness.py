@@ -18,6 +18,12 @@ def derive(key: int, counter: int) -> int:
 
 
 @step
+def following(key: int) -> int:
+    """A cheaper next draw, by a linear congruence. Only its upper half is random enough to use."""
+    return np.int64(unsigned(key) * unsigned(6364136223846793005) + unsigned(1442695040888963407))
+
+
+@step
 def uniform(key: int, counter: int) -> float:
     """A number from 0 up to, but not including, 1."""
     return np.int64(unsigned(derive(key, counter)) >> unsigned(11)) * 2.0**-53

@@ -5,28 +5,28 @@ again around its cut, more finely each time, so any two distinct values can be t
 """
 
 from rf_sql.forest.arrays import Array
-from rf_sql.jit import step, unsigned
+from rf_sql.jit import spliced, step, unsigned
 from rf_sql.training.histogram import WORD, fill, first_rank, last_rank, rank_range, window_over
-from rf_sql.training.randomness import below
+from rf_sql.training.randomness import below, following
 from rf_sql.training.scan import no_split, scan
 from rf_sql.training.state import Data, Node, Rules, Scratch, Split, Window
 
 _RANGE_ROWS_LOG2 = 5  # a large node's range is estimated from 32 to 64 of its rows
 _MORE_THAN_NOISE = 24.0  # a chi-squared statistic; refining a weaker split only fits noise
-_PERFECT = 1 - 1e-12
+_PERFECT = 1 - 1e-10
 
 
 @step
 def _first_window(data: Data, rules: Rules, samples: Array, node: Node, feature: int) -> Window:
     n_ranks = data.n_ranks[unsigned(feature)]
     if n_ranks < WORD and not rules.random_cuts:
-        return Window(2, 0, n_ranks)
-    estimate = rules.n_bins == WORD and not rules.random_cuts
-    stride = max((node.end - node.start) >> _RANGE_ROWS_LOG2, 1) if estimate else 1
-    low, high = rank_range(data.ranks[unsigned(feature)], samples, node, stride)
+        return Window(2, 0, n_ranks, False)  # each rank is its own bin
+    n_rows, estimate = node.end - node.start, rules.n_bins == WORD and not rules.random_cuts
+    stride = max(n_rows >> _RANGE_ROWS_LOG2, 1) if estimate else 1
+    low, high, any_missing = rank_range(data.ranks[unsigned(feature)], samples, node, stride)
     if rules.random_cuts:
-        return Window(low + below(high - low, node.key, -1 - feature) + 1, 0, 2)
-    return window_over(low, high, rules.n_bins)
+        return Window(low + below(high - low, node.key, feature) + 1, 0, 2, True)
+    return window_over(low, high, rules.n_bins, any_missing or stride > 1)
 
 
 @step
@@ -39,27 +39,29 @@ def _finer_window(data: Data, rules: Rules, node: Node, split: Split, widest: in
         first_rank(split.window, split.right_bin) == high
     )
     real = split.gain * (node.end - node.start) > _MORE_THAN_NOISE * node.impurity
-    finer = window_over(low, high, rules.n_bins)
+    finer = window_over(low, high, rules.n_bins, True)
     if exact or not real or rules.random_cuts or not split.right_bin or finer.shift >= widest:
-        return Window(0, 0, 0)
+        return Window(0, 0, 0, False)
     return finer
 
 
 @step
-def _draw_feature(scratch: Scratch, node: Node, draw: int) -> int:
+def _draw_feature(scratch: Scratch, key: int, draw: int) -> int:
     features = scratch.features
-    pick = unsigned(draw + below(len(features) - draw, node.key, draw))
+    pick = unsigned(draw) + (
+        (unsigned(key) >> unsigned(32)) * unsigned(len(features) - draw) >> unsigned(32)
+    )
     features[unsigned(draw)], features[pick] = features[pick], features[unsigned(draw)]
     return features[unsigned(draw)]
 
 
-@step
+@spliced
 def find_split(data: Data, rules: Rules, scratch: Scratch, samples: Array, node: Node) -> Split:
     """As in scikit-learn, constant features count as drawn, but drawing goes on until one varies.
 
     Drawing and refining share one loop so that the histogram code is compiled only once.
     """
-    best = no_split()
+    best, key = no_split(), node.key
     n_drawn, any_varies, widest = 0, False, 64
     while True:
         enough = any_varies and n_drawn >= rules.features_per_split
@@ -71,19 +73,21 @@ def find_split(data: Data, rules: Rules, scratch: Scratch, samples: Array, node:
                 return best
             widest = window.shift
         else:
-            feature = _draw_feature(scratch, node, n_drawn)
-            n_drawn += 1
+            feature = _draw_feature(scratch, key, n_drawn)
+            n_drawn, key = n_drawn + 1, following(key)
             constant_in = scratch.constant_in[unsigned(feature)]
             if (constant_in[0] <= node.start) & (node.end <= constant_in[1]):
                 continue
             window = _first_window(data, rules, samples, node, feature)
-        fill(data, scratch, samples, node, feature, window)
-        # A first window always parts the lowest rank from the highest, so one bin is one value.
-        bins = scratch.occupied[0]
-        if not refining and bins & (bins - 1) == 0 and window.top < WORD:
-            scratch.constant_in[feature, 0], scratch.constant_in[feature, 1] = node.start, node.end
-        else:
-            any_varies = True
-        split = scan(data, rules, scratch, node, feature, window)
+        if not fill(data, scratch, samples, node, feature, window):
+            # A first window parts the lowest rank from the highest, so one bin is one value.
+            if not refining:
+                scratch.constant_in[feature, 0], scratch.constant_in[feature, 1] = (
+                    node.start,
+                    node.end,
+                )
+            continue
+        any_varies = True
+        split = scan(data, rules, scratch, node, feature, window, best.gain)
         if split.gain > best.gain or (refining and split.gain == best.gain):
             best = split

@@ -30,7 +30,10 @@ DRAFT = np.dtype(
         ("depth", np.int32),
         ("column", np.int32),
         ("cut", np.int32),
-        ("child", np.int32),  # 0 in a leaf, and -1 in a leaf whose rows have one label
+        (
+            "child",
+            np.int32,
+        ),  # 0 in a leaf, or the complement of the label's code if it has only one
         ("weight", np.float32),
         ("gain", np.float64),
         ("origin", np.float64),  # a regression label is about origin + target * unit
@@ -74,11 +77,24 @@ class Scratch(NamedTuple):
     frontier: Array  # (most nodes,) int32: nodes that have a split but no children yet
     histogram: Array  # (n_bins * lanes,) int64, all zero between uses
     occupied: Array  # (n_bins / 64,) int64: a bit for each bin in use
+    lane_of: Array  # (rows in a bag,) uint32: the place in the histogram of each of a node's rows
+    left_tally: Array  # (n_bins,) int64: the tally up to and including each bin
     features: Array  # (n_features,) int32, shuffled as they are drawn
     constant_in: Array  # (n_features, 2) int32: samples in which each is known to be constant
-    classes: Array  # (n_classes + 1,) uint32: the classes present in the node
+    classes: Array  # (n_classes + 2,) uint32: the lanes in use: the classes in the node, or 0 and 1
     class_total: Array  # (n_classes,) int64: their weights, in the same order
     class_left: Array  # (n_classes,) int64: the part of each that lies left of the cut
+
+
+class Trees(NamedTuple):
+    """Finished trees, end to end. A leaf with one label holds that label's code, and leaves with
+    mixed labels are numbered on from the last code."""
+
+    nodes: Array  # NODE
+    weight: Array  # float32
+    gain: Array  # float32
+    mixed: Array  # (n, n_classes or 1) float64: each mixed leaf's class weights or mean label
+    sizes: Array  # (n_trees,) int64
 
 
 class Node(NamedTuple):
@@ -87,11 +103,14 @@ class Node(NamedTuple):
     start: int
     end: int
     tally: int
-    total: int  # the weighted sum of targets; with many classes, the sum of squared class weights
+    total: (
+        int  # the weighted sum of targets; with over two classes, the sum of squared class weights
+    )
     n_present: int  # classes in the node, where there are more than two in all
     impurity: float  # times the weight, and so the most that a split can gain
     origin: float  # in steps: what to add to a target to get the label itself
-    min_leaf_weight: int
+    gain_scale: float  # the constant factor in gini's gain or that of squared error
+    smallest_leaf: int  # the least tally that a child may have
     key: int
 
 
@@ -104,6 +123,7 @@ class Window(NamedTuple):
     low: int
     shift: int
     top: int
+    has_outliers: bool  # whether bin 0, bin 1 or the ranks beyond `top` need a test of their own
 
 
 class Split(NamedTuple):

@@ -1,0 +1,138 @@
+"""The kernels that take ranked rows down trees.
+
+They read each node as one integer of three fields: `child | middle | column`. In a split, `middle`
+is all ones less the last rank that goes left, so adding a row's rank carries into `child` exactly
+when the row goes right, and a step has no branch. A leaf is its own child, and its `middle` is the
+index of its value. That leaves the field's top bit clear, which marks it and absorbs any carry.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rf_sql.errors import RfSqlError
+from rf_sql.forest.arrays import LEAF, Array, Forest
+from rf_sql.jit import kernel, step, unsigned
+
+# Rows that go down one tree together: enough to pay for loading it, few enough to stay in cache.
+BLOCK = 8192
+_STEPS_BETWEEN_SWEEPS = 4
+
+
+class Fields(NamedTuple):
+    """Where the two upper fields start, in bits."""
+
+    middle: int
+    child: int
+
+    @classmethod
+    def of(cls, forest: Forest) -> "Fields":
+        most_cuts, most_nodes = (
+            int(np.diff(starts).max()) for starts in (forest.cuts.starts, forest.roots)
+        )
+        middle = (2 * forest.n_features).bit_length()
+        child = middle + max(most_cuts + 2, len(forest.values)).bit_length() + 1
+        if child + most_nodes.bit_length() > 64:
+            raise RfSqlError("The trees are too large to walk. Raise min_samples_leaf.")
+        return cls(middle, child)
+
+
+@kernel
+def pack(nodes: Array, roots: Array, fields: Fields) -> Array:
+    packed = np.empty(len(nodes), np.uint64)
+    for tree in range(len(roots) - 1):
+        for place in range(roots[tree], roots[tree + 1]):
+            node = nodes[unsigned(place)]
+            # Where missing values go right, the walk subtracts 1 from ranks to wrap 0 round.
+            first_right = np.int64(node.cut) + 2 - (node.column & 1)
+            split = (np.int64(node.child) + 1 << fields.child) - (
+                first_right << fields.middle
+            ) | node.column
+            leaf = (place - roots[tree]) << fields.child | np.int64(node.child) << fields.middle
+            packed[unsigned(place)] = leaf if node.column == LEAF else split
+    return packed
+
+
+@step
+def _low_middle(fields: Fields) -> int:
+    """A mask as wide as the middle field without its top bit."""
+    return unsigned((1 << (fields.child - fields.middle - 1)) - 1)
+
+
+@step
+def _walk(
+    packed: Array, fields: Fields, ranks: Array, rows: Array, at: Array, reached: Array
+) -> None:
+    """Take `rows`, which it overwrites, down one tree. `reached[row]` becomes the leaf of each.
+
+    All rows take a step before any takes the next, and every few steps those at a leaf drop out.
+    """
+    one, middle, child = unsigned(1), unsigned(fields.middle), unsigned(fields.child)
+    column_mask, rank_mask = (one << middle) - one, _low_middle(fields)
+    n_walking = unsigned(len(rows))
+    for i in range(n_walking):
+        at[i] = packed[0]
+    while n_walking:
+        for _ in range(_STEPS_BETWEEN_SWEEPS):
+            for i in range(n_walking):
+                node = at[i]
+                rank = (ranks[(node & column_mask) >> one, rows[i]] - (node & one)) & rank_mask
+                at[i] = packed[(node + (rank << middle)) >> child]
+        kept = unsigned(0)
+        for i in range(n_walking):
+            node, row = at[i], rows[i]
+            at[kept], rows[kept], reached[row] = node, row, node
+            kept += (node >> (child - one)) & one
+        n_walking = kept
+
+
+@step
+def _add_leaf(totals: Array, row: int, values: Array, fields: Fields, leaf: int) -> None:
+    index = (leaf >> unsigned(fields.middle)) & _low_middle(fields)
+    if values.shape[1] <= 2:  # a loop this short costs more than its work
+        totals[row, 0] += values[index, 0]
+        if values.shape[1] == 2:
+            totals[row, 1] += values[index, 1]
+    else:
+        for k in range(values.shape[1]):
+            totals[row, k] += values[index, k]
+
+
+@kernel
+def sum_trees(packed: Array, fields: Fields, values: Array, roots: Array, ranks: Array) -> Array:
+    """The sum of the leaf values that a block of rows reaches in the trees at `roots`."""
+    n_rows = ranks.shape[1]
+    rows, (at, reached) = np.empty(n_rows, np.uint32), np.empty((2, n_rows), np.uint64)
+    totals = np.zeros((n_rows, values.shape[1]))
+    for root in roots:
+        for row in range(n_rows):
+            rows[row] = row
+        _walk(packed[root:], fields, ranks, rows, at, reached)
+        for row in range(n_rows):
+            _add_leaf(totals, row, values, fields, reached[row])
+    return totals
+
+
+@kernel
+def walk_rows(packed: Array, fields: Fields, ranks: Array, rows: Array) -> Array:
+    """The packed leaf of one tree that each of the given rows reaches."""
+    at, reached = np.empty(BLOCK, np.uint64), np.empty(ranks.shape[1], np.uint64)
+    walking, leaves = np.empty(BLOCK, np.uint32), np.empty(len(rows), np.uint64)
+    for start in range(0, len(rows), BLOCK):
+        block = rows[start : start + BLOCK]
+        for i in range(len(block)):
+            walking[i] = block[i]
+        _walk(packed, fields, ranks, walking[: len(block)], at, reached)
+        for i in range(len(block)):
+            leaves[start + i] = reached[block[i]]
+    return leaves
+
+
+@kernel
+def add_leaves(
+    fields: Fields, values: Array, rows: Array, leaves: Array, totals: Array, counts: Array
+) -> None:
+    """Add the values of one tree's packed leaves to the totals of the rows that reached them."""
+    for i in range(len(rows)):
+        _add_leaf(totals, rows[i], values, fields, leaves[i])
+        counts[rows[i]] += 1
