@@ -10,11 +10,7 @@ from rf_sql.files import PathLike
 from rf_sql.model import Model
 from rf_sql.parameters import Parameters
 from rf_sql.record import Selection
-from rf_sql.scoring import install
-from rf_sql.scoring.install import list_installed, uninstall
 from rf_sql.storage import container
-
-__all__ = ["from_sklearn", "list_installed", "load", "load_installed", "train", "tune", "uninstall"]
 
 Names = str | Sequence[str] | None
 
@@ -98,7 +94,23 @@ def load(path: PathLike) -> Model:
 
 def load_installed(con: Connection, name: str) -> Model:
     """Get back a model that `Model.install` stored in a database."""
+    from rf_sql.scoring import install
+
     return Model.of(install.load_installed(con, name))
+
+
+def list_installed(con: Connection) -> list[dict[str, Any]]:
+    """The name, label, size and layout of each model installed in a database."""
+    from rf_sql.scoring import install
+
+    return install.list_installed(con)
+
+
+def uninstall(con: Connection, name: str) -> None:
+    """Drop an installed model, and the tables that belong to it."""
+    from rf_sql.scoring import install
+
+    install.uninstall(con, name)
 
 
 def from_sklearn(

@@ -1,5 +1,7 @@
 """The `rf-sql` command. Each subcommand is a thin call of the library, imported when it runs."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -55,6 +57,10 @@ def cli() -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Most of a short run is importing. The garbage collector would search the new modules again
+    # and again, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="rf-sql")
     except OSError as error:
@@ -62,5 +68,6 @@ def main() -> None:
     except SystemExit as ended:
         if isinstance(ended.__context__, click.Abort):
             sys.stderr.flush()
+            atexit._run_exitfuncs()
             os._exit(130)  # a kernel cannot be interrupted, and a clean exit would wait for it
         raise

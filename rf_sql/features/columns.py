@@ -13,7 +13,7 @@ from rf_sql.features.feature import Feature
 from rf_sql.features.preparation import check_type, read_sql
 from rf_sql.forest.arrays import Array
 
-_BATCH_ROWS = 500_000
+_BATCH_ROWS = 250_000
 # The types in which columns cross into Arrow, where their own would not come back the same.
 _CARRIED_AS = {"text": "VARCHAR", "clock": "TIME"}
 
@@ -61,7 +61,7 @@ def evaluate(features: Sequence[Feature], columns: Iterable[Column]) -> list[Arr
         if column.cells.null_count == len(column.cells):
             values[i] = np.full(len(column.cells), np.nan)
         elif feature.form == "number" and column.family == "number" and not feature.sentinels:
-            values[i] = column.cells.to_numpy()
+            values[i] = _as_array(column.cells)
         else:
             check_type(feature, column.sql_type)
             in_sql[i] = read_sql(feature, f"c{i}", DUCKDB, column.sql_type)
@@ -73,6 +73,14 @@ def evaluate(features: Sequence[Feature], columns: Iterable[Column]) -> list[Arr
             found = scratch().from_arrow(table).project(selected).to_arrow_table()
         values |= {i: cells.to_numpy() for i, cells in zip(in_sql, found.columns, strict=True)}
     return [values[i] for i in range(len(features))]
+
+
+def _as_array(cells: pa.ChunkedArray) -> Array:
+    if cells.num_chunks == 1:
+        return cells.to_numpy()
+    # Arrow keeps freed memory for itself, which here would be a second copy of the whole table.
+    pa.default_memory_pool().release_unused()
+    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks])
 
 
 def as_matrix(values: Sequence[Array]) -> Array:

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from rf_sql.forest.arrays import LEAF, NODE, Array, Cuts, Forest, starts_of
+from rf_sql.forest.arrays import LEAF, NODE, Array, Cuts, Forest
 from rf_sql.forest.build import distinct_rows
-from rf_sql.jit import kernel, unsigned
+from rf_sql.jit import kernel, step, unsigned
 from rf_sql.limits import MAX_NODES, check_limit
 from rf_sql.training.candidates import Ranked
 from rf_sql.training.state import Trees
+
+_GROUP = 256  # cuts are counted in groups, so that a byte for each is enough
 
 
 class Assembly:
@@ -16,22 +18,27 @@ class Assembly:
     def __init__(self, ranked: Ranked, pure_values: Array) -> None:
         self._ranked = ranked
         self._cut_starts = np.cumsum([0, *ranked.candidates.counts])
-        self._cut_used = np.zeros(self._cut_starts[-1], bool)
+        self._cut_used = np.zeros(self._cut_starts[-1] + 1, np.uint8)
         self._n_pure = self._n_values = len(pure_values)
         self._values = [pure_values]
         self._buffers = (bytearray(), bytearray(), bytearray())
         self._sizes = [0]
+        # Class shares repeat a great deal. Means seldom do, so they are not worth sorting.
+        self._deduplicate = pure_values.shape[1] > 1
 
     def add(self, trees: Trees) -> None:
         """Add trees whose mixed leaves already have their final values."""
-        offset = self._n_values - self._n_pure
-        _register(trees.nodes, self._cut_starts, self._cut_used, self._n_pure, offset)
-        self._n_values += len(trees.mixed)
+        values, index = trees.mixed, np.arange(len(trees.mixed))
+        if len(values):
+            values, index = distinct_rows(values) if self._deduplicate else (values, index)
+            self._values.append(values)
+        _register(
+            trees.nodes, self._cut_starts, self._cut_used, self._n_pure, index + self._n_values
+        )
+        self._n_values += len(values)
         self._sizes += trees.sizes.tolist()
         for buffer, array in zip(self._buffers, trees[:3], strict=True):
             buffer += array.view(np.uint8).data
-        if len(trees.mixed):
-            self._values.append(trees.mixed)
         n_nodes = len(self._buffers[0]) // NODE.itemsize
         check_limit(n_nodes, MAX_NODES, "nodes", "Raise min_samples_leaf or grow fewer trees.")
 
@@ -44,31 +51,25 @@ class Assembly:
         """The forest. The training ranks are rewritten in place to count its cuts alone."""
         nodes = np.frombuffer(self._buffers[0], NODE)
         weight, gain = (np.frombuffer(buffer, np.float32) for buffer in self._buffers[1:])
-        values, value_index = self._value_table(nodes)
-        cut_values = self._ranked.candidates.select(self._cut_used)
+        values = np.concatenate(self._values)
+        if self._deduplicate and len(self._values) > 1:
+            values, value_index = distinct_rows(values)
+        else:
+            used = _values_used(nodes, len(values))
+            values, value_index = values[used], np.cumsum(used) - 1
+        cut_values = self._ranked.candidates.select(self._cut_used[:-1].view(bool))
         starts = _renumber(nodes, self._ranked.ranks, self._cut_starts, self._cut_used, value_index)
         return Forest(Cuts(cut_values, starts), nodes, weight, gain, np.cumsum(self._sizes), values)
 
-    def _value_table(self, nodes: Array) -> tuple[Array, Array]:
-        if self._values[0].shape[1] > 1 and len(self._values) > 1:
-            parts = [distinct_rows(part) for part in self._values]
-            values, index = distinct_rows(np.concatenate([distinct for distinct, _ in parts]))
-            starts = starts_of([distinct for distinct, _ in parts])
-            inner = [start + within for start, (_, within) in zip(starts, parts, strict=False)]
-            return values, index[np.concatenate(inner)].astype(np.uint32)
-        # Means seldom repeat, and pure values never, so this only drops the labels that no leaf holds.
-        values = np.concatenate(self._values)
-        used = _values_used(nodes, len(values))
-        return values[used], np.cumsum(used, dtype=np.uint32) - np.uint32(1)
-
 
 @kernel
-def _register(nodes: Array, cut_starts: Array, cut_used: Array, n_pure: int, offset: int) -> None:
-    """Mark the cuts that a tree uses, and number its mixed leaves on from earlier trees'."""
+def _register(nodes: Array, cut_starts: Array, cut_used: Array, n_pure: int, mixed: Array) -> None:
+    """Mark the cuts that the trees use, and point their mixed leaves at their values."""
     for node in nodes:
         is_split = node.column != LEAF
         cut_used[unsigned(cut_starts[max(node.column, 0) >> 1] + node.cut)] |= is_split
-        node.child += offset * ((not is_split) & (node.child >= n_pure))
+        if (not is_split) & (node.child >= n_pure):
+            node.child = mixed[node.child - n_pure]
 
 
 @kernel
@@ -79,25 +80,35 @@ def _values_used(nodes: Array, n_values: int) -> Array:
     return used[:-1]
 
 
+@step
+def _used_before(cut: int, before_group: Array, within_group: Array) -> int:
+    return before_group[unsigned(cut) // unsigned(_GROUP)] + within_group[unsigned(cut)]
+
+
 @kernel
 def _renumber(
-    nodes: Array, ranks: Array, cut_starts: Array, cut_used: Array, value_index: Array
+    nodes: Array, ranks: Array, cut_starts: Array, marks: Array, value_index: Array
 ) -> Array:
-    """Index cuts, ranks and values among those in use. Returns where each feature's cuts start."""
-    starts = np.zeros(len(cut_starts), np.int64)
-    used_before = np.empty(len(cut_used), ranks.dtype)
+    """Index cuts, ranks and values among those in use. Returns where each feature's cuts start.
+
+    `marks` comes as 1 for each cut in use, and is overwritten with running counts.
+    """
+    groups, count = np.empty(len(marks) // _GROUP + 1, np.int64), 0
+    for cut in range(len(marks)):
+        if cut % _GROUP == 0:
+            groups[cut // _GROUP] = count
+        marks[cut], count = count - groups[cut // _GROUP], count + marks[cut]
+    starts = np.empty(len(cut_starts), np.int64)
+    for feature in range(len(starts)):
+        starts[feature] = _used_before(cut_starts[feature], groups, marks)
     for feature in range(len(ranks)):
-        first, count = cut_starts[feature], 0
-        for cut in range(first, cut_starts[feature + 1]):
-            used_before[cut] = count
-            count += cut_used[cut]
-        starts[feature + 1] = starts[feature] + count
         for row in range(ranks.shape[1]):
             rank = np.int64(ranks[feature, row])
-            ranks[feature, row] = (used_before[unsigned(first + max(rank, 1) - 1)] + 1) * (rank > 0)
+            below = _used_before(cut_starts[feature] + max(rank, 1) - 1, groups, marks)
+            ranks[feature, row] = (below - starts[feature] + 1) * (rank > 0)
     for node in nodes:
-        is_leaf = node.column == LEAF
-        cut = used_before[unsigned(cut_starts[max(node.column, 0) >> 1] + node.cut)]
+        is_leaf, feature = node.column == LEAF, max(node.column, 0) >> 1
+        node.cut = _used_before(cut_starts[feature] + node.cut, groups, marks) - starts[feature]
         value = value_index[node.child * is_leaf]
-        node.cut, node.child = cut, value if is_leaf else node.child
+        node.child = value if is_leaf else node.child
     return starts

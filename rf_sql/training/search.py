@@ -13,6 +13,7 @@ from rf_sql.training.state import Data, Node, Rules, Scratch, Split, Window
 
 _RANGE_ROWS_LOG2 = 5  # a large node's range is estimated from 32 to 64 of its rows
 _MORE_THAN_NOISE = 24.0  # a chi-squared statistic; refining a weaker split only fits noise
+_CLEAN = 0.25  # of a node's impurity, left after its split
 _PERFECT = 1 - 1e-10
 
 
@@ -30,15 +31,23 @@ def _first_window(data: Data, rules: Rules, samples: Array, node: Node, feature:
 
 
 @step
-def _finer_window(data: Data, rules: Rules, node: Node, split: Split, widest: int) -> Window:
-    """A window on the two bins beside a cut, or one with no bins if it cannot help."""
+def _finer_window(
+    data: Data, rules: Rules, node: Node, split: Split, progress: float, widest: int
+) -> Window:
+    """A window on the two bins beside a cut, or one with no bins if it cannot help.
+
+    `progress` is what the last look added to the gain. Looking closer is worthwhile while that is
+    more than noise, or while the split is so clean that a few rows matter.
+    """
     n_ranks = data.n_ranks[unsigned(split.feature)]
     low = first_rank(split.window, split.left_bin)
     high = last_rank(split.window, split.right_bin, n_ranks)
     exact = last_rank(split.window, split.left_bin, n_ranks) == low and (
         first_rank(split.window, split.right_bin) == high
     )
-    real = split.gain * (node.end - node.start) > _MORE_THAN_NOISE * node.impurity
+    remaining = node.impurity - split.gain
+    real = progress * (node.end - node.start) > _MORE_THAN_NOISE * node.impurity
+    real |= widest < 64 and remaining < _CLEAN * node.impurity
     finer = window_over(low, high, rules.n_bins, True)
     if exact or not real or rules.random_cuts or not split.right_bin or finer.shift >= widest:
         return Window(0, 0, 0, False)
@@ -62,16 +71,19 @@ def find_split(data: Data, rules: Rules, scratch: Scratch, samples: Array, node:
     Drawing and refining share one loop so that the histogram code is compiled only once.
     """
     best, key = no_split(), node.key
-    n_drawn, any_varies, widest = 0, False, 64
+    n_drawn, any_varies, widest, coarser = 0, False, 64, 0.0
     while True:
         enough = any_varies and n_drawn >= rules.features_per_split
         perfect = best.gain >= node.impurity * _PERFECT
         refining = enough or perfect or n_drawn == len(scratch.features) or widest < 64
         if refining:
-            feature, window = best.feature, _finer_window(data, rules, node, best, widest)
+            feature, window = (
+                best.feature,
+                _finer_window(data, rules, node, best, best.gain - coarser, widest),
+            )
             if not window.top:
                 return best
-            widest = window.shift
+            widest, coarser = window.shift, best.gain
         else:
             feature = _draw_feature(scratch, key, n_drawn)
             n_drawn, key = n_drawn + 1, following(key)
