@@ -51,7 +51,7 @@ class DelimitedFile:
             raise RfSqlError(f"{self._where}: {self._bad_line or error}") from error
         except LookupError as error:
             raise RfSqlError(f"There is no encoding {self._options.encoding!r}.") from error
-        except (OSError, EOFError, csv.Error) as error:
+        except (OSError, EOFError, csv.Error, clevercsv.Error) as error:
             raise RfSqlError(f"Cannot read {self._where}: {error}.") from error
 
     def _read(self) -> tuple[pa.Table | Path, list[str]]:
@@ -87,7 +87,7 @@ class DelimitedFile:
         if self._options.delimiter is None:
             ends = itertools.accumulate(map(len, lines))
             count = max(5, sum(end < _SNIFFED_CHARACTERS for end in ends))
-            sample = "".join(line for line in lines[:count] if line.strip())
+            sample = "".join(line for line in lines[:count] if line.strip()).replace("\0", "")
             found = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|") if sample else None
             self.delimiter = (found and found.delimiter) or ","
         if declared := re.match(r"sep=.\n", text):  # Excel's hint, which is not a row

@@ -126,11 +126,13 @@ def dependence(
         style = {"marker": "o", "linestyle": "", "markersize": 5} if is_category else {}
         drawn = [axes.plot(x, means[:, k], **style)[0] for k in lines]
         if len(classes) > 2:
+            axes.margins(y=0.3)  # room for the legend
             axes.legend(
                 drawn,
                 [short(classes[k], 14) for k in lines],
                 fontsize=7.5,
-                ncols=2,
+                ncols=3,
+                loc="upper center",
                 handlelength=1,
                 columnspacing=0.8,
             )

@@ -143,10 +143,10 @@ def sql_sizes(model: ModelRecord) -> list[dict[str, Any]]:
             continue
         limits = {"": dialect.max_bytes} | ({" view": VIEW_BYTES} if dialect is BIGQUERY else {})
         for use, limit in limits.items():
-            text = f"{'about ' if n_trees < forest.n_trees else ''}{size / 1e3:,.0f} kB"
+            text = f"{'about ' if n_trees < forest.n_trees else ''}{size / 1e6:,.2f} MB"
             row = {"engine": dialect.title + use, "size": text}
             if limit:
-                found.append(row | {"limit": f"{limit / 1e3:,.0f} kB", "share": size / limit})
+                found.append(row | {"limit": f"{limit / 1e6:,.2f} MB", "share": size / limit})
             else:
                 nodes = dialect.max_nodes or CASE_NODES
                 beyond = ", then the table layout" if dialect is DUCKDB else ""

@@ -56,7 +56,7 @@ def _answer(model: ModelRecord, means: Any) -> str:
     if not classes:
         return f"mean {means[0]:,.6g}"
     shown = model.decision.positive if len(classes) == 2 else means.argmax()
-    return f"{means[shown]:.0%} {classes[shown]}"
+    return f"{means[shown]:.0%} are {classes[shown]!r}"
 
 
 def _rule(feature: Feature, cut: float, side: int, takes_missing: bool) -> str:

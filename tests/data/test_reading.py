@@ -71,6 +71,7 @@ SAME = {
     "title": "Sales, spring\nExported today\n\n" + CLEAN,
     "padded title": "Sales,,,,,\n,,,,,\n" + CLEAN,
     "separator hint": "sep=;\n" + text(delimiter=";"),
+    "a NUL in a note": CLEAN + "Source: the\0 land registry\n",
     "footer": CLEAN + "\nSource: the land registry\n",
     "totals": CLEAN + "Total,900,,,,\n",
     "decimal commas": text(

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Trains a forest, compiles it into a dbt model, and builds the project. It needs dbt-duckdb.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+python - <<'PYTHON'
+import sys
+
+import pyarrow.parquet as pq
+
+sys.path.append("..")
+from alerts import generate
+
+pq.write_table(generate(4000, seed=1), "history.parquet")
+pq.write_table(generate(1000, seed=2), "today.parquet")
+PYTHON
+
+rf-sql train history.parquet --label incident --max-depth 6 -o incident.forest
+rf-sql compile incident.forest --dbt-ref alerts -o models/scored_alerts.sql
+dbt build --profiles-dir . --no-version-check

@@ -1,0 +1,9 @@
+name: alerts
+profile: alerts
+
+flags:
+  send_anonymous_usage_stats: false
+
+models:
+  alerts:
+    +materialized: table

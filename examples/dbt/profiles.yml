@@ -1,0 +1,6 @@
+alerts:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: warehouse.duckdb

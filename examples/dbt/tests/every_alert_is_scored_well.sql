@@ -1,0 +1,3 @@
+SELECT count(*) AS alerts, avg((incident = predicted_incident)::INT) AS accuracy
+FROM {{ ref('scored_alerts') }}
+HAVING alerts <> 1000 OR accuracy < 0.8
