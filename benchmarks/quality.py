@@ -1,4 +1,4 @@
-"""Held-out accuracy or R2: beside scikit-learn, under BigQuery's mapping, and within its size limit."""
+"""Held-out quality: beside scikit-learn, under BigQuery's mapping, and within its size limit."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Trains a forest on synthetic alerts, scores new ones in DuckDB, and prints the BigQuery ML DDL."""
+"""Trains a forest on synthetic alerts, scores new ones in DuckDB, and prints BigQuery DDL."""
 
 import duckdb
 from alerts import generate

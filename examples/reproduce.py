@@ -1,4 +1,4 @@
-"""Repeats the published results on the alerts data, and prints them beside the published figures."""
+"""Repeats the published results on the alerts data, and prints ours beside them."""
 
 from functools import cache
 from typing import Any

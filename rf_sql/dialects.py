@@ -62,7 +62,7 @@ def _doubling(quote: str) -> Callable[[str], str]:
 
 
 def _escaping(quote: str, prefix: str = "", also: str = "") -> Callable[[str], str]:
-    """Quoting with backslashes. Characters in `also` are spelt by number, like control characters."""
+    """Quoting with backslashes. Control characters and those in `also` are spelt by number."""
 
     def escape(found: re.Match[str]) -> str:
         short = {"\n": "n", "\r": "r", "\t": "t", "\\": "\\", quote: quote}
@@ -188,7 +188,8 @@ POSTGRES = Dialect(
     },
     is_present="{x} <> 'NaN'",
     microseconds="1000000 * CASE WHEN {x}::text ~ '" + _OFFSET + "' "
-    "THEN extract(epoch FROM {x}::text::timestamptz) ELSE extract(epoch FROM {x}::text::timestamp) END",
+    "THEN extract(epoch FROM {x}::text::timestamptz) ELSE extract(epoch "
+    "FROM {x}::text::timestamp) END",
     fail="CAST({message} AS float8)",  # the failed cast quotes the message
     widen="({x})::int8",
     legal_name=lambda name: (

@@ -232,7 +232,7 @@ def _is_matrix(X: Any) -> bool:
 
 
 def _holds_only_numbers(X: Any) -> bool:
-    """False for a data frame with a column of any other type. Arrays are found out by converting."""
+    """False for a data frame with any other column. Arrays are found out by converting."""
     if not hasattr(X, "columns"):
         return True
     types = X.schema.types if hasattr(X, "column_names") else set(X.dtypes)
@@ -245,7 +245,7 @@ def _holds_only_numbers(X: Any) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class Tree:
-    """One tree of a fitted forest. As in scikit-learn, a classifier's trees predict class indexes."""
+    """One tree of a forest. As in scikit-learn, a classifier's trees predict class indexes."""
 
     _owner: _Forest
     _forest: Forest

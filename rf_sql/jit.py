@@ -27,7 +27,7 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 kernel = _compiler(nogil=True, cache=True)
 # One that allocates nothing, and so can do without Numba's reference counts.
 lean_kernel = _compiler(nogil=True, cache=True, _nrt=False)
-# A part of a kernel that holds many others. Pasting it into its caller spares optimizing them all again.
+# A part that holds many others. Pasting it into its caller spares optimizing them all again.
 spliced = _compiler(inline="always")
 
 

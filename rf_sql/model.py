@@ -31,7 +31,8 @@ class Model(ModelRecord):
     def __repr__(self) -> str:
         return (
             f"<rf_sql.Model {self.digest}: {self.label.task} of {self.label.name!r} from "
-            f"{len(self.features):,} features, {self.forest.n_trees:,} trees, {self.forest.n_nodes:,} nodes>"
+            f"{len(self.features):,} features, {self.forest.n_trees:,} trees, "
+            f"{self.forest.n_nodes:,} nodes>"
         )
 
     def _repr_html_(self) -> str:
@@ -197,7 +198,7 @@ class Model(ModelRecord):
         return diversity(self, self._labelled(data, con, reading))
 
     def to_bigquery_ml(self, name: str, table: str, **arguments: Any) -> str:
-        """The `CREATE MODEL` that trains the closest forest in BigQuery. See `bigquery.create_model`."""
+        """The `CREATE MODEL` for the closest forest in BigQuery. See `bigquery.create_model`."""
         from rf_sql.bigquery.ddl import from_model
 
         return from_model(self, name, table, **arguments)

@@ -57,7 +57,7 @@ class ModelRecord:
     forest: Forest
     parameters: Parameters
     summary: Summary
-    decision: Decision = Decision()
+    decision: Decision = field(default_factory=Decision)
 
     @cached_property
     def digest(self) -> str:

@@ -43,13 +43,13 @@ def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> s
     shape = Shape(
         label.task, len(model.features), len(label.classes), model.summary.rows, model.forest.depth
     )
-    lost = {
-        "calibration has no counterpart in BigQuery.": decision.curves,
-        f"threshold={decision.threshold} does not carry over: BigQuery squeezes probabilities.": decision.threshold
-        is not None,
-        f"sample={selection.sample} does not carry over: BigQuery trains on every row.": selection.sample,
-    }
-    notes = [note for note, applies in lost.items() if applies]
+    notes = []
+    if decision.curves:
+        notes.append("calibration has no counterpart in BigQuery.")
+    if decision.threshold is not None:
+        notes.append(f"threshold={decision.threshold} is lost: BigQuery squeezes probabilities.")
+    if selection.sample:
+        notes.append(f"sample={selection.sample} is lost: BigQuery trains on every row.")
     notes += [
         f"Column {own.name!r} was formatted text. In BigQuery it must be a number or a date."
         for own in model.features
@@ -153,7 +153,10 @@ def _statement(
 def _weight_sql(weight: str, label: str, options: Options) -> str:
     """BigQuery refuses class weights beside row weights, so this takes them over from `options`."""
     if options.pop("AUTO_CLASS_WEIGHTS", None):
-        return f"{weight} * SUM({weight}) OVER () / SUM({weight}) OVER (PARTITION BY {label}) / COUNT(DISTINCT {label}) OVER ()"
+        return (
+            f"{weight} * SUM({weight}) OVER () / SUM({weight}) OVER (PARTITION BY {label}) "
+            f"/ COUNT(DISTINCT {label}) OVER ()"
+        )
     arms = "".join(
         f" WHEN {value_sql(name)} THEN {own}" for name, own in options.pop("CLASS_WEIGHTS", ())
     )

@@ -85,7 +85,7 @@ def to_options(parameters: Parameters, shape: Shape) -> tuple[Options, list[str]
 
 
 def _column_share(parameters: Parameters, shape: Shape, notes: list[str]) -> float:
-    """XGBoost truncates share * count in float32, so k / count can lose a feature. Adding half cannot."""
+    """XGBoost truncates share * count in float32, so k / count could lose a feature."""
     rule = parameters.max_features
     if shape.n_features:
         count = parameters.features_per_split(shape.task, shape.n_features)
@@ -102,7 +102,8 @@ def _column_share(parameters: Parameters, shape: Shape, notes: list[str]) -> flo
         )
     if share == 1:
         notes.append(
-            "Every feature is tried at each split. BigQuery's documentation asks for a share below 1."
+            "Every feature is tried at each split. "
+            "BigQuery's documentation asks for a share below 1."
         )
     return share
 

@@ -220,7 +220,8 @@ def _check_tuning(options: Options) -> None:
     for objective in options.get("HPARAM_TUNING_OBJECTIVES", ()):
         if objective.lower() not in (metrics := METRICS[task_of(options)]):
             raise RfSqlError(
-                f"HPARAM_TUNING_OBJECTIVES cannot hold {objective!r}. {suggestion(objective, metrics)}"
+                f"HPARAM_TUNING_OBJECTIVES cannot hold {objective!r}. "
+                f"{suggestion(objective, metrics)}"
             )
     if options.get("HPARAM_TUNING_ALGORITHM", "").upper() == "GRID_SEARCH":
         for name, value in options.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import sqlglot
@@ -81,7 +82,7 @@ def to_duckdb(node: Any) -> str:
 def _refuse_what_sqlglot_would_miss(tokens: list[Token]) -> None:
     quoted = (TokenType.STRING, TokenType.IDENTIFIER)
     words = ["" if token.token_type in quoted else token.text.upper() for token in tokens]
-    for token, pair in zip(tokens, zip(words, words[1:], strict=False), strict=False):
+    for token, pair in zip(tokens, pairwise(words), strict=False):
         if pair == ("EXPORT", "MODEL"):
             raise RfSqlError(
                 "EXPORT MODEL has no local meaning. rf-sql extract saves an installed model."

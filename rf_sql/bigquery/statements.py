@@ -75,4 +75,7 @@ def _data(table: str, model: ModelRecord | None, labelled: bool) -> str:
         f", {sql} AS {alias}" for alias, sql in changed.items() if alias not in own_names
     )
     where = f" WHERE {columns[-1][1]} IS NOT NULL" if labelled else ""
-    return f"(SELECT *{f' REPLACE ({replaced})' if replaced else ''}{added} FROM {table} AS rf_source{where})"
+    return (
+        f"(SELECT *{f' REPLACE ({replaced})' if replaced else ''}{added} "
+        f"FROM {table} AS rf_source{where})"
+    )

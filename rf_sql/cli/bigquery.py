@@ -158,7 +158,8 @@ def _show(result: Any, output: str | None) -> None:
         print_table(list(columns), list(zip(*columns.values(), strict=True)))
         if len(result) > _MOST_ROWS:
             tell(
-                f"These are the first {_MOST_ROWS} of {len(result):,} rows. -o FILE writes them all."
+                f"These are the first {_MOST_ROWS} of {len(result):,} rows. "
+                "-o FILE writes them all."
             )
 
 

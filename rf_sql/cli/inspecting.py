@@ -65,7 +65,8 @@ def describe(model_path: str, as_json: bool) -> None:
     """Show a model's features, settings, size, quality and importances."""
     model = options.load_model(model_path)
     if as_json:
-        return print_json(model.describe())
+        print_json(model.describe())
+        return
     summaries.print_summary(facts := model.describe(), every_metric=True)
     settings = ", ".join(f"{name}={value!r}" for name, value in model.parameters.changed().items())
     say(f"Settings: {settings or 'the defaults'}")

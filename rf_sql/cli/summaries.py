@@ -41,9 +41,8 @@ def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
             + listed((own["name"] for own in facts["features"] if own["kind"] == kind), 12)
         )
     for reason in dict.fromkeys(column["reason"] for column in facts["left_out"]):
-        say(
-            f"Left out  {listed(own['name'] for own in facts['left_out'] if own['reason'] == reason)}: {reason}"
-        )
+        names = (own["name"] for own in facts["left_out"] if own["reason"] == reason)
+        say(f"Left out  {listed(names)}: {reason}")
     say(f"Forest    {facts['trees']:,} trees, {facts['nodes']:,} nodes, depth {facts['depth']}")
     say(f"SQL       {facts['layout_advice']}")
     if facts["threshold"] is not None:
@@ -52,7 +51,8 @@ def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
         say(f"Calibrated by {facts['calibration']} regression")
     if budget := facts["size_budget"]:
         say(
-            f"Budget    {budget['sql_bytes']:,} of {budget['max_sql_bytes']:,} bytes of {budget['dialect']} SQL"
+            f"Budget    {budget['sql_bytes']:,} of {budget['max_sql_bytes']:,} bytes of "
+            f"{budget['dialect']} SQL"
         )
         for metric, score in budget["restricted"].items():
             cost = budget["unrestricted"][metric] - score
@@ -107,7 +107,8 @@ def print_importance(importance: dict[str, Any]) -> None:
     features = importance["features"]
     if "metric" in importance:
         say(
-            f"Permutation importance: {importance['metric']} lost, {importance['rows']}, {importance['repeats']} repeats"
+            f"Permutation importance: {importance['metric']} lost, {importance['rows']}, "
+            f"{importance['repeats']} repeats"
         )
     else:
         say(f"Impurity importance ({importance['note']}; train --importance avoids that)")

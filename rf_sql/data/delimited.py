@@ -39,7 +39,7 @@ class DelimitedFile:
         self.delimiter = options.delimiter or ","
 
     def read(self) -> tuple[pa.Table | Path, list[str]]:
-        """The rows, in memory or in a temporary Parquet file, and the columns that hold anything."""
+        """The rows, in memory or in a temporary Parquet file, and the columns in use."""
         try:
             return self._read()
         except (UnicodeError, pa.ArrowInvalid) as error:

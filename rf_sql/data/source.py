@@ -50,14 +50,15 @@ class Source:
         return name if name in self.types else self._by_folded_name.get(name.strip().casefold())
 
     def require(self, names: Iterable[str], role: str) -> list[str]:
-        """The columns with these names. One that is no column's may be several, joined by commas."""
+        """The columns with these names. A name may also be several, joined by commas."""
         groups = ([name] if self.find(name) else name.split(",") for name in map(str, names))
         return [self.column(name, role) for group in groups for name in group]
 
     def column(self, name: str, role: str) -> str:
         if (found := self.find(str(name))) is None:
             raise RfSqlError(
-                f"There is no column {name!r} ({role}) in {self.title}. {suggestion(str(name), self.types)}"
+                f"There is no column {name!r} ({role}) in {self.title}. "
+                f"{suggestion(str(name), self.types)}"
             )
         return found
 
@@ -184,7 +185,8 @@ def _files(pattern: str, con: Connection | None, options: ReadOptions) -> Source
     for other in sources[1:]:
         if differing := {*map(str.lower, first.types)} ^ {*map(str.lower, other.types)}:
             raise RfSqlError(
-                f"{first.title} and {other.title} have different columns: {listed(sorted(differing))}."
+                f"{first.title} and {other.title} have different columns: "
+                f"{listed(sorted(differing))}."
             )
     columns = [DUCKDB.identifier(name) for name in first.types]
     relations = [first.relation, *(one.relation.project(", ".join(columns)) for one in sources[1:])]

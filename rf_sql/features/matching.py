@@ -13,7 +13,7 @@ from rf_sql.forest.arrays import Array
 
 
 def respelt(feature: Feature, options: ReadOptions) -> Feature:
-    """The feature with any spelling that the user gives for this data in place of the stored one."""
+    """The feature with the spelling that the user gives for this data, if any."""
     if not (options.na or options.decimal or options.date_format):
         return feature
     markers = [marker.strip().lower() for marker in options.na]

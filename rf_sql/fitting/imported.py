@@ -83,7 +83,7 @@ def _arrays(tree: Any) -> dict[str, Array]:
 
 
 def _float64_cuts(thresholds: Array) -> Array:
-    """The largest doubles that are at most the thresholds once rounded to float32, as scikit-learn rounds."""
+    """The largest doubles that are at most the thresholds once scikit-learn makes them float32."""
     with np.errstate(over="ignore", invalid="ignore"):
         low = thresholds.astype(np.float32)
         low = np.where(low > thresholds, np.nextafter(low, np.float32(-np.inf)), low)
@@ -93,7 +93,7 @@ def _float64_cuts(thresholds: Array) -> Array:
 
 
 def _parameters(fitted: Any, task: str, n_trees: int) -> Parameters:
-    """The settings that have a counterpart here. They describe the forest and change no prediction."""
+    """The settings that have a counterpart here. They only describe the forest."""
     given = {name: value for name, value in fitted.get_params().items() if name in NAMES}
     for name in ("random_state", "n_jobs"):
         given.pop(name, None)

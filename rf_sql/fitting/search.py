@@ -86,7 +86,7 @@ class Budget(NamedTuple):
     finish: Callable[[Fit], ModelRecord]  # adds whatever else will be compiled with the trees
 
     def size(self, fit: Fit) -> int:
-        """The bytes of a fit's SQL, or a rough figure if it is plainly too large to be worth writing."""
+        """The bytes of a fit's SQL, or a rough figure if it is plainly too large."""
         if (guess := fit.model.forest.n_nodes * _BYTES_A_LEAF // 2) > 8 * self.max_bytes:
             return guess
         return len(statement(self.finish(fit), self.dialect, "t", CASE).encode()) + _ROOM_FOR_NAMES

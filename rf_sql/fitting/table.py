@@ -210,7 +210,8 @@ def _features(
     if not kept:
         reasons = "".join(f" {name!r}: {reason}." for name, reason in list(left_out.items())[:8])
         raise RfSqlError(
-            f"No column of {source.title} can be a feature.{reasons} Check the columns, or name them with --features."
+            f"No column of {source.title} can be a feature.{reasons} Check the columns, "
+            "or name them with --features."
         )
     return tuple(features[i] for i in kept), [values[i] for i in kept]
 

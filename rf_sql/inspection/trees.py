@@ -39,7 +39,7 @@ def diversity(model: ModelRecord, rows: Labelled) -> dict[str, Any]:
     centred = centred - centred.mean(axis=0)
     variances = np.einsum("rtk,rtk->t", centred, centred) / len(y)
     scale = np.divide(1, np.sqrt(variances), out=np.zeros(n_trees), where=variances > 0)
-    # The square of the standardised trees' sum holds every pair's correlation, and a 1 for each tree.
+    # The square of the standardised trees' sum holds each pair's correlation, and 1 for each tree.
     summed = (np.einsum("rtk,t->rk", centred, scale) ** 2).sum() / len(y)
     correlation = float((summed - np.count_nonzero(scale)) / (n_trees * (n_trees - 1)))
     variance = float(variances.mean())

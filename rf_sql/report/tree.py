@@ -16,7 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def top_of_tree(model: ModelRecord) -> dict[str, Any]:
-    """Nested nodes: each has a `rule` that leads to it, its `share` of rows, an `answer`, `children`."""
+    """Nested nodes, each with its `rule`, its `share` of rows, an `answer` and `children`."""
     tree = model.forest.take(0, 1)
     column, child, cuts = (
         tree.nodes["column"],

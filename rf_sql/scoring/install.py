@@ -1,7 +1,7 @@
 """Stores models in a DuckDB database as table macros, and finds them again.
 
-A model named `churn` is the macro `churn`, plus tables in the schema `rf_sql_models`: one holds the model
-file, and in the table layout another holds the trees. A comment marks each object as ours.
+A model named `churn` is the macro `churn`, plus tables in the schema `rf_sql_models`: one holds
+the model file, and in the table layout another holds the trees. A comment marks each as ours.
 """
 
 import json
@@ -156,7 +156,10 @@ def _is_installed(con: Connection, place: _Place) -> bool:
 
 
 def _macro_comments(con: Connection, name: str, where: str) -> list[str | None]:
-    sql = f"SELECT comment FROM duckdb_functions() WHERE lower(function_name) = lower(?) AND ({where})"
+    sql = (
+        "SELECT comment FROM duckdb_functions() WHERE lower(function_name) = lower(?) "
+        f"AND ({where})"
+    )
     return [comment for (comment,) in con.execute(sql, [name]).fetchall()]
 
 

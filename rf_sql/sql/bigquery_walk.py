@@ -1,4 +1,4 @@
-"""The table layout for BigQuery: the nodes are loaded as a table, and walked by a recursive query."""
+"""The table layout for BigQuery: nodes loaded as a table, and walked by a recursive query."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,7 +32,7 @@ def walk_query(
 
 
 def nodes_digest(model: ModelRecord) -> int:
-    """Marks a model's nodes, so that a query cannot walk those of another. A threshold changes none."""
+    """Marks a model's nodes, so that a query cannot walk those of another."""
     return int(replace(model, decision=Decision()).digest[:15], 16)
 
 

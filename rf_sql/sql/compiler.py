@@ -70,7 +70,8 @@ def statement(
         raise RfSqlError(
             f"{model.forest.n_nodes:,} nodes are more than the {dialect.max_nodes:,} that "
             f"{dialect.title} can plan on its default settings. Train with --max-leaf-nodes "
-            f"{max(2, dialect.max_nodes // model.forest.n_trees // 2)}, or insist with --layout case."
+            f"{max(2, dialect.max_nodes // model.forest.n_trees // 2)}, "
+            "or insist with --layout case."
         )
     return case_query(model, dialect, source, keep)
 

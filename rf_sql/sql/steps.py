@@ -31,7 +31,8 @@ def header(model: ModelRecord) -> str:
     settings = ", ".join(f"{name}={value!r}" for name, value in model.parameters.changed().items())
     lines = [
         f"rf_sql model {model.digest}: {label.task} of {label.name}",
-        f"{forest.n_trees:,} trees, {forest.n_nodes:,} nodes, trained on {model.summary.rows:,} rows",
+        f"{forest.n_trees:,} trees, {forest.n_nodes:,} nodes, "
+        f"trained on {model.summary.rows:,} rows",
         f"Settings: {settings.replace('{', '(').replace('}', ')') or 'the defaults'}",
     ]
     return "\n".join(map(comment, lines))

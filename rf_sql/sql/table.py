@@ -146,7 +146,7 @@ def _by_tree(trees: list[str], first: int) -> str:
 
 
 def _strides(walking: list[float]) -> list[int]:
-    """The steps in each stage: 0 for one step by every row, or else steps by those not at a leaf."""
+    """The steps in each stage: 0 for one by every row, or else so many by rows not at a leaf."""
     strides: list[int] = []
     done = 0
     while done < len(walking):

@@ -44,7 +44,7 @@ def _mixed_value(data: Data, scratch: Scratch, draft: Any, value: Array) -> None
 def finish_tree(
     data: Data, rules: Rules, scratch: Scratch, n_drafts: int, out: Trees, root: int, n_mixed: int
 ) -> tuple[int, int]:
-    """Write a tree level by level from `out.nodes[root]` on. Returns its size, and the new `n_mixed`."""
+    """Write a tree level by level from `out.nodes[root]` on. Returns its size and `n_mixed`."""
     if rules.leaf_price > 0:
         _prune(scratch.drafts[:n_drafts], scratch.samples, rules.leaf_price)
     queue, n_codes = scratch.frontier, max(data.n_classes, len(data.labels))

@@ -117,7 +117,7 @@ def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
 def grow_trees(
     data: Data, rules: Rules, bagging: Bagging, scratch: Scratch, first: int, out: Trees
 ) -> tuple[int, int]:
-    """Grow the trees numbered from `first` into `out`. Returns its nodes and mixed leaves in use."""
+    """Grow the trees from `first` on into `out`. Returns the nodes and mixed leaves used."""
     n_nodes = n_mixed = 0
     for tree in range(len(out.sizes)):
         draw_bag(bagging, first + tree, scratch.bag)

@@ -59,7 +59,7 @@ def _find_lanes(
     window: Window,
     plain: bool,
 ) -> int:
-    """Note where in the histogram each row belongs. Returns the occupied bins, folded into a word."""
+    """Note each row's place in the histogram. Returns the occupied bins, folded into a word."""
     lanes, is_class = count_lanes(data), -np.int64(data.n_classes > 0)
     base, occupied = window.low - (2 << window.shift), 0
     for i in range(unsigned(node.start), unsigned(node.end)):

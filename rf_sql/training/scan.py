@@ -120,7 +120,7 @@ def scan(
     window: Window,
     beat: float,
 ) -> Split:
-    """The best split between the filled bins if it gains at least `beat`. The bins are left empty."""
+    """The best split between the filled bins, if it gains at least `beat`. It empties the bins."""
     has_missing, many, n_words = scratch.occupied[0] & 1, node.n_present > 2, (window.top >> 6) + 1
     is_quadratic = rules.criterion == GINI or rules.criterion == SQUARED_ERROR
     best, left_tally, missing_left = -1, 0, False

@@ -24,7 +24,7 @@ def options_in(sql):
 
 
 def generated():
-    """CREATE MODEL statements that cover every branch of the template, with the table each reads."""
+    """CREATE MODEL statements that cover the whole template, with the table each reads."""
     settings = [
         ("binary", {}),
         ("binary", {"class_weight": {"yes": 3}, "holdout_where": "count > 25", "threshold": 0.2}),

@@ -21,7 +21,10 @@ OPTIONS (
 SELECT error_rate, latency_ms, since_deploy, cpu_util, queue_depth, retries, replicas, incident
 FROM `ops.alerts`;
 """
-SMALL = "model_type = 'RANDOM_FOREST_CLASSIFIER', input_label_cols = ['incident'], num_parallel_tree = 5, max_tree_depth = 4"
+SMALL = (
+    "model_type = 'RANDOM_FOREST_CLASSIFIER', input_label_cols = ['incident'], "
+    "num_parallel_tree = 5, max_tree_depth = 4"
+)
 
 
 @pytest.fixture
@@ -73,7 +76,8 @@ def test_predict_has_bigquerys_columns_and_takes_a_threshold(small):
     assert [row["predicted_incident"] for row in rows] == [int(chance > 0.2) for chance in chances]
     for query in (
         "SELECT (SELECT prob FROM UNNEST(predicted_incident_probs) WHERE label = 1) AS p FROM {}",
-        "SELECT own.prob AS p FROM {} AS scored, UNNEST(scored.predicted_incident_probs) AS own WHERE own.label = 1",
+        "SELECT own.prob AS p FROM {} AS scored, UNNEST(scored.predicted_incident_probs) AS own "
+        "WHERE own.label = 1",
         "SELECT predicted_incident_probs[OFFSET(1)].prob AS p FROM {}",
     ):
         found = small(query.format("ML.PREDICT(MODEL ops.m, TABLE ops.test)"))
@@ -85,7 +89,8 @@ def test_functions_work_anywhere_in_a_query(small):
         WITH late AS (SELECT * FROM ops.test WHERE hour > 11),
         scored AS (SELECT * FROM ML.PREDICT(MODEL ops.m, TABLE late)),
         quality AS (SELECT e.accuracy FROM ML.EVALUATE(MODEL ops.m, (SELECT * FROM scored)) AS e)
-        SELECT COUNTIF(incident = predicted_incident) / COUNT(*) AS counted, ANY_VALUE(accuracy) AS measured,
+        SELECT COUNTIF(incident = predicted_incident) / COUNT(*) AS counted,
+          ANY_VALUE(accuracy) AS measured,
           (SELECT SUM(_0 + _1) FROM ML.CONFUSION_MATRIX(MODEL ops.m, TABLE late)) - COUNT(*) AS gap
         FROM scored CROSS JOIN quality""")
     assert (row["counted"], row["gap"]) == (row["measured"], 0)
@@ -111,7 +116,8 @@ def test_the_roc_curve_agrees_with_the_confusion_matrix(small):
 
 def test_feature_importance_counts_splits(small, con):
     rows = small(
-        "SELECT * FROM ML.FEATURE_IMPORTANCE(MODEL ops.m) ORDER BY importance_gain * importance_weight DESC"
+        "SELECT * FROM ML.FEATURE_IMPORTANCE(MODEL ops.m) "
+        "ORDER BY importance_gain * importance_weight DESC"
     )
     assert {row["feature"] for row in rows[:2]} == {"error_rate", "replicas"}
     assert (
@@ -122,10 +128,12 @@ def test_feature_importance_counts_splits(small, con):
 
 def test_transform_is_applied_again_to_raw_columns(run):
     run(f"""CREATE MODEL ops.m
-        TRANSFORM (ML.STANDARD_SCALER(error_rate) OVER () AS z, IF(replicas < 5, 'few', 'many') AS replicas, incident)
+        TRANSFORM (ML.STANDARD_SCALER(error_rate) OVER () AS z,
+          IF(replicas < 5, 'few', 'many') AS replicas, incident)
         OPTIONS ({SMALL}) AS SELECT * FROM ops.alerts""")
     rows = run(
-        "SELECT * FROM ML.PREDICT(MODEL ops.m, (SELECT 4.9 AS error_rate, r AS replicas FROM UNNEST([2, 11]) AS r))"
+        "SELECT * FROM ML.PREDICT(MODEL ops.m, (SELECT 4.9 AS error_rate, r AS replicas "
+        "FROM UNNEST([2, 11]) AS r))"
     )
     assert [(row["replicas"], row["predicted_incident"]) for row in rows] == [(2, 1), (11, 0)]
     assert run("SELECT accuracy FROM ML.EVALUATE(MODEL ops.m, TABLE ops.test)")[0]["accuracy"] > 0.8
@@ -174,7 +182,8 @@ def test_create_replace_and_drop(small, con):
         ),
         (f"CREATE MODEL ops.n OPTIONS ({SMALL},) AS SELECT * FROM ops.alerts", "comma"),
         (
-            f"CREATE MODEL ops.n OPTIONS ({SMALL}) TRANSFORM (hour, incident) AS SELECT * FROM ops.alerts",
+            f"CREATE MODEL ops.n OPTIONS ({SMALL}) TRANSFORM (hour, incident) AS SELECT * "
+            "FROM ops.alerts",
             "before OPTIONS",
         ),
         (
@@ -182,15 +191,18 @@ def test_create_replace_and_drop(small, con):
             "NUM_TRIALS",
         ),
         (
-            f"CREATE MODEL ops.n OPTIONS ({SMALL}, class_weights = [STRUCT('1', 2)]) AS SELECT * FROM ops.alerts",
+            f"CREATE MODEL ops.n OPTIONS ({SMALL}, class_weights = [STRUCT('1', 2)]) AS SELECT * "
+            "FROM ops.alerts",
             "every class",
         ),
         (
-            f"CREATE MODEL ops.n OPTIONS ({SMALL}) AS SELECT hour, NULLIF(incident, 1) AS incident FROM ops.alerts",
+            f"CREATE MODEL ops.n OPTIONS ({SMALL}) AS SELECT hour, NULLIF(incident, "
+            "1) AS incident FROM ops.alerts",
             "NULL in",
         ),
         (
-            f"CREATE MODEL ops.n TRANSFORM (ML.BUCKETIZE(hour, [6]) AS h, incident) OPTIONS ({SMALL}) AS SELECT * FROM ops.alerts",
+            "CREATE MODEL ops.n TRANSFORM (ML.BUCKETIZE(hour, [6]) AS h, incident) "
+            f"OPTIONS ({SMALL}) AS SELECT * FROM ops.alerts",
             "ML.BUCKETIZE",
         ),
         ("CREATE MODEL ops.n OPTIONS (model_type = 'KMEANS') AS SELECT 1 AS x", "KMEANS"),
@@ -208,7 +220,8 @@ def test_what_cannot_run_is_named(small, sql, message):
 
 def test_options_with_no_local_meaning_are_named(run, notices):
     run(
-        f"CREATE MODEL ops.m OPTIONS ({SMALL}, l1_reg = 2, enable_global_explain = TRUE) AS SELECT * FROM ops.alerts"
+        f"CREATE MODEL ops.m OPTIONS ({SMALL}, l1_reg = 2, enable_global_explain = TRUE) "
+        "AS SELECT * FROM ops.alerts"
     )
     assert "ENABLE_GLOBAL_EXPLAIN, L1_REG, L2_REG: no effect" in notices()
 

@@ -49,11 +49,12 @@ def create_model(con: Connection, statement: Any) -> None:
         f"{DUCKDB.identifier(own)}{'::VARCHAR' * (own in as_text)} AS {DUCKDB.identifier(own)}"
         for own in source.types
     )
-    # A query has no order of its own, and the forest should not depend on the one it happens to get.
+    # A query has no order of its own, and the forest should not depend on chance.
     rows = con.sql(f"SELECT {', '.join(columns)} FROM ({query}) ORDER BY ALL").to_arrow_table()
     if rows[label].null_count:
         raise RfSqlError(
-            f"The label {label!r} is NULL in {rows[label].null_count:,} row(s), which BigQuery rejects. Filter them out."
+            f"The label {label!r} is NULL in {rows[label].null_count:,} row(s), "
+            "which BigQuery rejects. Filter them out."
         )
 
     held = _held_out(options, rows, roles[-1])
@@ -101,7 +102,8 @@ def _read_as_categories(source: Source, features: list[str]) -> list[str]:
     dates = [own for own in features if family_of(source.types[own]) in ("date", "clock")]
     if dates:
         log.warning(
-            f"BigQuery reads DATE, DATETIME and TIME as categories, and so does this run: {listed(dates)}. UNIX_DATE makes a number."
+            "BigQuery reads DATE, DATETIME and TIME as categories, and so does this run: "
+            f"{listed(dates)}. UNIX_DATE makes a number."
         )
     return dates
 
@@ -114,7 +116,8 @@ def _count_classes(options: Options, labels: pa.ChunkedArray) -> int:
         weighted = {name for name, _ in options["CLASS_WEIGHTS"]}
         if classes - weighted:
             raise RfSqlError(
-                f"CLASS_WEIGHTS must list every class, and lacks {listed(sorted(classes - weighted))}."
+                "CLASS_WEIGHTS must list every class, "
+                f"and lacks {listed(sorted(classes - weighted))}."
             )
     return len(classes)
 

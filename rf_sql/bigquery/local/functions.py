@@ -133,7 +133,10 @@ def _predict_sql(
     choice = predicted
     if threshold is not None:
         positive = local.model.decision.positive
-        choice = f"CASE WHEN {chances[positive]} > {DUCKDB.double(threshold)} THEN {classes[positive]} ELSE {classes[1 - positive]} END"
+        choice = (
+            f"CASE WHEN {chances[positive]} > {DUCKDB.double(threshold)} THEN {classes[positive]} "
+            f"ELSE {classes[1 - positive]} END"
+        )
     outputs = {predicted: choice}
     if classes:
         pairs = ", ".join(
@@ -145,7 +148,10 @@ def _predict_sql(
     carried = ", ".join(f"{name} AS {alias}" for name, alias in given.items())
     outputs |= {name: alias for name, alias in given.items() if name not in outputs}
     selected = ", ".join(f"{sql} AS {name}" for name, sql in outputs.items())
-    return f"WITH rf_sql_input AS ({local.prepared(query, carried)}) SELECT {selected} FROM {macro}(rf_sql_input)"
+    return (
+        f"WITH rf_sql_input AS ({local.prepared(query, carried)}) SELECT {selected} "
+        f"FROM {macro}(rf_sql_input)"
+    )
 
 
 def _values_sql(table: results.Table) -> str:

@@ -74,5 +74,8 @@ def _forget(con: Connection, name: str) -> None:
 
 
 def _has_facts(con: Connection) -> bool:
-    sql = "FROM duckdb_tables() WHERE database_name = current_database() AND schema_name || '.' || table_name = ?"
+    sql = (
+        "FROM duckdb_tables() WHERE database_name = current_database() "
+        "AND schema_name || '.' || table_name = ?"
+    )
     return bool(con.execute(sql, [_FACTS]).fetchall())

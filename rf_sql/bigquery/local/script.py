@@ -57,7 +57,7 @@ def _is_about_model(statement: Any, kind: type) -> bool:
 
 
 def _localise_names(con: Connection, statement: Any) -> None:
-    """Drop projects. Name the database only where a dataset has its name, which DuckDB finds ambiguous."""
+    """Drop projects. Name the database only where a dataset shares its name."""
     database = con.execute("SELECT current_database()").fetchall()[0][0]
     sql = "SELECT lower(schema_name) FROM duckdb_schemas() WHERE database_name = current_database()"
     clashes = (database.lower(),) in con.execute(sql).fetchall()
