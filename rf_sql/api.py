@@ -114,14 +114,16 @@ def uninstall(con: Connection, name: str) -> None:
 
 
 def from_sklearn(
-    fitted: Any, *, label: str = "label", features: Sequence[str] | None = None
+    fitted: Any, *, label: str | None = None, features: Sequence[str] | None = None
 ) -> Model:
     """Import a fitted scikit-learn decision tree, random forest or extra-trees model.
 
-    `features` names the input columns. By default they are the names seen in `fit`, or x0, x1...
+    `label` names the output columns, by default after "label". `features` names the input columns,
+    by default as they were in `fit`, or x0, x1 and so on.
     """
-    from rf_sql.fitting.imported import import_sklearn
+    from rf_sql.fitting.imported import import_sklearn, renamed
 
-    if isinstance(own := getattr(fitted, "model_", None), Model):
-        return own
-    return Model.of(import_sklearn(fitted, label, features))
+    own = getattr(fitted, "model_", None)
+    return Model.of(
+        renamed(own if isinstance(own, Model) else import_sklearn(fitted), label, features)
+    )

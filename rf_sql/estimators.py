@@ -193,7 +193,10 @@ class _Forest(BaseEstimator):
         validated = not reset and not hasattr(self, "feature_names_in_")
         if validated and _is_matrix(X) and X.shape[1] == self.n_features_in_ and len(X):
             return X
-        if not hasattr(X, "shape") or _holds_only_numbers(X):
+        is_array = not hasattr(X, "columns") and not hasattr(X, "toarray")
+        if is_array and not reset and not self.model_.reads_only_numbers:
+            X = checked = np.asarray(X, object)  # "10" has to stay text, whatever is beside it
+        elif not hasattr(X, "shape") or _holds_only_numbers(X):
             try:
                 floats = [np.float64, np.float32]
                 checked = check_array(

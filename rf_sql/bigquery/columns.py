@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rf_sql.dialects import BIGQUERY
 from rf_sql.features.feature import Feature, distinct_names
@@ -27,17 +28,28 @@ def input_sql(feature: Feature) -> str:
         return f"UNIX_MICROS(CAST({value} AS TIMESTAMP)) / 1e6"
     if feature.form == "clock":
         return f"TIME_DIFF(CAST({value} AS TIME), TIME '00:00:00', SECOND)"
-    if feature.form == "code":
-        return f"CAST({value} AS STRING)"
     if feature.form == "number" and feature.spelling.was_text:
         value = f"{'SAFE_CAST' if feature.spelling.is_plain else 'CAST'}({value} AS FLOAT64)"
     for sentinel in feature.sentinels:
         value = f"NULLIF({value}, {BIGQUERY.double(sentinel)})"
-    return value
+    return f"CAST({value} AS STRING)" if feature.form == "code" else value
+
+
+def _label_sql(label: Feature) -> str:
+    """The label in its own type, and NULL wherever training took it to be missing."""
+    if label.form != "text":
+        return input_sql(
+            replace(label, form="number").respelt(
+                was_text=label.spelling.was_text and not label.levels
+            )
+        )
+    name = BIGQUERY.identifier(label.name)
+    markers = ", ".join(map(BIGQUERY.string, label.spelling.markers))
+    is_marked = f"LOWER(TRIM(CAST({name} AS STRING))) IN ({markers})"
+    return f"IF({is_marked}, NULL, {name})" if any(label.spelling.markers) else name
 
 
 def input_columns(features: Sequence[Feature], label: Feature) -> dict[str, str]:
     """The SQL for each feature and then the label, by its quoted plain name."""
     names = map(BIGQUERY.identifier, plain_names([own.name for own in (*features, label)]))
-    label_sql = input_sql(label) if label.form == "number" else BIGQUERY.identifier(label.name)
-    return dict(zip(names, [*map(input_sql, features), label_sql], strict=True))
+    return dict(zip(names, [*map(input_sql, features), _label_sql(label)], strict=True))

@@ -33,6 +33,10 @@ class _Commands(click.Group):
             if str(error) != "Query interrupted":
                 raise
             raise click.Abort from error
+        except Exception as error:
+            if "duckdb" not in type(error).__module__:
+                raise
+            raise click.ClickException(printable(str(error)[:1500], keep="\n")) from error
         finally:
             log.removeHandler(handler)
             log.setLevel(logging.NOTSET)

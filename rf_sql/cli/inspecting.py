@@ -120,7 +120,7 @@ def report(
     \b
       rf-sql report adult.forest test.parquet -o adult.html
     """
-    options.check_output(output, model_path, data, db)
+    options.check_output(output, model_path, data, db=db)
     model = options.load_model(model_path)
     with options.database(db) as con:
         write_text(output, model.report(data, con=con, **options.given(arguments)))

@@ -1,6 +1,7 @@
 """Options that several commands share. Flags are the library's argument names, with dashes."""
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
@@ -145,10 +146,19 @@ def load_model(path: str) -> "Model":
     return load(path)
 
 
-def check_output(output: str | None, *inputs: str | None) -> None:
-    """Refuse an output that is one of the files that the inputs name."""
+def check_output(output: str | None, *inputs: str | None, db: str | None = None) -> None:
+    """Refuse an output that is one of the files that the inputs name or, in `db`, read."""
     from rf_sql import files
+    from rf_sql.data.lineage import files_read
     from rf_sql.data.source import find_files
 
-    if output is not None:
-        files.check_output(output, [path for name in inputs if name for path in find_files(name)])
+    if output is None:
+        return
+    files.check_output(
+        output, [path for name in (*inputs, db) if name for path in find_files(name)]
+    )
+    if db and os.path.exists(output):
+        with opened(db) as con:
+            files.check_output(
+                output, [path for name in inputs if name for path in files_read(con, name)]
+            )

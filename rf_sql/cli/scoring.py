@@ -56,7 +56,7 @@ def score(
     if into and (output or not db):
         raise click.UsageError("--into needs --db, and cannot go with --output.")
     if output not in (None, "-"):
-        options.check_output(output, data, db, model_path)
+        options.check_output(output, data, model_path, db=db)
         writing.copy_options(output or "")
     model, arguments = options.load_model(model_path), options.given(arguments)
     with options.database(db, write=bool(into)) as con:

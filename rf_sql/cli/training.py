@@ -67,8 +67,8 @@ def _run(
     from rf_sql import api
 
     oob_output = arguments["oob_output"]
-    options.check_output(output, data, db, arguments["validation"])
-    options.check_output(oob_output, db)
+    options.check_output(output, data, arguments["validation"], db=db)
+    options.check_output(oob_output, data, arguments["validation"], db=db)
     if oob_output and Path(oob_output).resolve() == Path(output).resolve():
         raise click.UsageError("--oob-output and --output name the same file.")
     with options.database(db) as con, progress_bar("Growing trees") as progress:

@@ -155,7 +155,8 @@ class DelimitedFile:
 
     def _without_total(self, batch: pa.RecordBatch, head: list[list[str]]) -> pa.RecordBatch:
         last = [column[-1].as_py() or "" for column in batch.columns]
-        if last[-1].endswith("\n") and last[-1].count(self.delimiter) >= len(last) - 1:
+        swallowed = [line.count(self.delimiter) for line in last[-1].splitlines()[1:] if line]
+        if swallowed and (last[-1].endswith("\n") or set(swallowed) == {len(last) - 1}):
             raise RfSqlError(
                 f"{self._where}: the quote before {last[-1][:40]!r} is never closed. Close it."
             )

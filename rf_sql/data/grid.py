@@ -38,6 +38,12 @@ def find_layout(head: Sequence[Row], options: ReadOptions, where: str) -> Layout
         return len(filled(row)) >= used or (len(row) == width and 2 * len(filled(row)) > used)
 
     start, top = rows[0]
+    if (
+        options.header
+        and len(filled(top)) == len(top) == used - 1 == width - 1 > 1
+        and _has_number(rows[1][1])
+    ):
+        rows[0] = start, (top := ["", *top])  # R writes no name above its row names
     if options.skip is None and options.header:
         start, top = next(((i, row) for i, row in rows if spans_table(row)), rows[0])
         if start > rows[0][0]:
@@ -54,6 +60,10 @@ def find_layout(head: Sequence[Row], options: ReadOptions, where: str) -> Layout
             f"Pass --no-header, or --skip {start} if it is the header."
         )
     return Layout(start + 1, names + [""] * (width - len(names)))
+
+
+def _has_number(row: Row) -> bool:
+    return any(_NUMBER.fullmatch(cell.strip()) for cell in row)
 
 
 def _is_data(top: Row, body: list[Row]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import duckdb
 
 from rf_sql.data.connections import Connection, Relation, explained, temporary_path, transaction
+from rf_sql.data.lineage import reads_table
 from rf_sql.data.source import INPUT, Source
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError
@@ -53,7 +54,7 @@ def check_table(con: Connection, name: str, data: str, *, replace: bool) -> None
         con.execute(f"DESCRIBE {DUCKDB.table(name)}").fetchall()
     except (duckdb.CatalogException, duckdb.IOException):
         return
-    if name.lower().removeprefix("main.") == data.lower().removeprefix("main."):
+    if reads_table(con, data, name):
         raise RfSqlError(f"The table {name!r} is also the input. Write the output to another.")
     if not replace:
         raise RfSqlError(f"The table {name!r} exists. Pass --replace, or choose another name.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import duckdb
 
@@ -163,7 +164,8 @@ def _table_or_query(text: str, con: Connection) -> Relation | None:
             return con.sql(text)
     tables = [name for (name,) in con.sql("SELECT name FROM (SHOW ALL TABLES)").fetchall()]
     if text in tables:
-        return con.sql(f"FROM {DUCKDB.identifier(text)}")
+        with explained(f"Cannot read {text!r}: "):
+            return con.sql(f"FROM {DUCKDB.identifier(text)}")
     if find_files(text):
         return None
     try:
@@ -181,6 +183,7 @@ def _files(pattern: str, con: Connection | None, options: ReadOptions) -> Source
         raise RfSqlError(f"{pattern!r} is a folder. Name its files, as in '{paths[0]}/*.parquet'.")
     con = con or connect()
     sources = [_file(path, con, options) for path in paths]
+    sources = _with_partitions(sources, paths)
     first = sources[0]
     for other in sources[1:]:
         if differing := {*map(str.lower, first.types)} ^ {*map(str.lower, other.types)}:
@@ -194,6 +197,26 @@ def _files(pattern: str, con: Connection | None, options: ReadOptions) -> Source
         pairs = zip(relations[::2], relations[1::2], strict=False)
         relations = [a.union(b) for a, b in pairs] + relations[len(relations) // 2 * 2 :]
     return replace(first, relation=relations[0], title=repr(pattern), paths=paths, stable=True)
+
+
+def _with_partitions(sources: list[Source], paths: list[Path]) -> list[Source]:
+    """Add a column for each key whose folders, named `key=value`, differ among the files."""
+    found = [dict(part.split("=", 1) for part in path.parts[:-1] if "=" in part) for path in paths]
+    keys = [key for key in found[0] if key and len({own.get(key) for own in found}) > 1]
+    if not (keys := [key for key in keys if sources[0].find(key) is None]):
+        return sources
+
+    def extended(source: Source, own: dict[str, str]) -> Source:
+        values = (
+            unquote(own.get(key, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for key in keys
+        )
+        added = (
+            f"nullif({DUCKDB.string(value)}, '') AS {DUCKDB.identifier(key)}"
+            for key, value in zip(keys, values, strict=True)
+        )
+        return replace(source, relation=source.relation.project(", ".join(["*", *added])))
+
+    return list(map(extended, sources, found))
 
 
 def _file(path: Path, con: Connection, options: ReadOptions) -> Source:

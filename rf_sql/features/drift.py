@@ -26,23 +26,25 @@ def head_digest(values: Sequence[Array]) -> str:
     return digest.hexdigest()[:16]
 
 
-def give_notices(
-    features: Sequence[Feature],
-    trained_on: str | None,
-    columns: Sequence[Column],
-    values: Sequence[Array],
-) -> None:
+def notice_training_data(trained_on: str | None, values: Sequence[Array]) -> None:
     if trained_on and trained_on == head_digest(values):
         log.warning(
-            "This is the training data, which a forest all but memorises, so these predictions "
-            "look far better than new ones will. train --oob-output writes honest ones."
+            "These rows are, or begin with, the training data. A forest all but memorises that, so "
+            "its predictions look far better than new ones will. "
+            "train --oob-output writes honest ones."
         )
-    elif len(values[0]) >= _FEWEST_TO_JUDGE:
-        findings = list(filter(None, map(_drift, features, columns, values)))
-        for finding in findings[:_MOST_NOTICES]:
-            log.warning(finding)
-        if len(findings) > _MOST_NOTICES:
-            log.warning(f"{len(findings) - _MOST_NOTICES:,} more columns differ in such ways.")
+
+
+def notice_drift(
+    features: Sequence[Feature], columns: Sequence[Column], values: Sequence[Array]
+) -> None:
+    if len(values[0]) < _FEWEST_TO_JUDGE:
+        return
+    findings = list(filter(None, map(_drift, features, columns, values)))
+    for finding in findings[:_MOST_NOTICES]:
+        log.warning(finding)
+    if len(findings) > _MOST_NOTICES:
+        log.warning(f"{len(findings) - _MOST_NOTICES:,} more columns differ in such ways.")
 
 
 def _drift(feature: Feature, column: Column, values: Array) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from rf_sql.data.options import ReadOptions
-from rf_sql.errors import log
+from rf_sql.errors import RfSqlError, log
 from rf_sql.features.columns import Column, evaluate
 from rf_sql.features.feature import (
     BOOLEAN_LEVELS,
@@ -111,6 +111,8 @@ def _as_codes(feature: Feature, column: Column) -> Feature:
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     kept = common_levels(distinct, counts)
     levels = tuple(repr(float(value)) for value in distinct[kept])
+    if len(set(levels)) < len(levels) or np.abs(distinct).max(initial=0) > 2**53:
+        raise RfSqlError(f"The codes in {column.name!r} are too large as numbers. Make them text.")
     return replace(feature, form="code", levels=levels, pooled_share=_share_left(counts, kept))
 
 
@@ -129,21 +131,31 @@ def text_flaw(text: TextColumn) -> str | None:
     return "identifier" if unique or _IDENTIFIER_NAME.search(text.name) else None
 
 
-def value_flaw(feature: Feature, values: Array) -> str | None:
+def value_flaw(feature: Feature, values: Array, is_sample: bool) -> str | None:
     """Why a feature's values are no use, if they are not."""
     first = values[0]
     if first != first and np.isnan(values).all():
         return "every value is missing or too rare" if feature.pooled_share else "empty"
     if first == values[-1] and (values == first).all():
         return "constant"
-    head = values[:_FEWEST_FOR_IDENTIFIER]
-    if feature.form != "number" or len(np.unique(head)) < _FEWEST_FOR_IDENTIFIER:
+    if feature.form != "number" or not _could_count_rows(values[: 2 * _FEWEST_FOR_IDENTIFIER]):
         return None
-    if not (head == np.floor(head)).all() or not (values == np.floor(values)).all():
+    if not _could_count_rows(values := values[values == values]):
         return None
-    named, n_distinct = _IDENTIFIER_NAME.search(feature.name), len(np.unique(values))
-    low, high = float(values.min()), float(values.max())
-    counts_up = n_distinct == len(values) == high - low + 1 and not 1800 < low <= high < 2200
-    if counts_up or (named and (np.diff(values) == 1).mean() > 0.9):
+    named, is_unique = _IDENTIFIER_NAME.search(feature.name), len(np.unique(values)) == len(values)
+    low, high, steps = float(values.min()), float(values.max()), np.diff(values.astype(np.float64))
+    # Rows without a label, a hold-out or a sample leave gaps in the count.
+    counts_up = 2 * len(values) > high - low or (is_sample and high < 1e9 and (steps > 0).all())
+    if (is_unique and counts_up and not 1800 < low <= high < 2200) or (
+        named and (steps == 1).mean() > 0.9
+    ):
         return "row number"
-    return "identifier" if named and n_distinct == len(values) and high >= len(values) else None
+    is_key = (named or feature.name.lower().endswith("id")) and is_unique and high >= len(values)
+    return "identifier" if is_key else None
+
+
+def _could_count_rows(values: Array) -> bool:
+    """Whether there are enough values, all whole, and the first of them all differ."""
+    values = values[values == values]
+    is_whole = bool((values == np.floor(values)).all())
+    return is_whole and len(np.unique(values[:_FEWEST_FOR_IDENTIFIER])) == _FEWEST_FOR_IDENTIFIER

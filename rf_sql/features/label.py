@@ -37,6 +37,14 @@ def infer_label(column: Column, inference: Inference, task: str | None, by_hand:
     text = inference.texts.get(column.name)
     if text and task != REGRESSION and not by_hand and len(text.values) <= MAX_CLASSES:
         return _text_label(text)
+    # Among a few numbered classes, a word such as "none" is one more class and not a gap.
+    if (
+        text
+        and task != REGRESSION
+        and text.gaps.any()
+        and len(text.values) <= _MOST_NUMERIC_CLASSES
+    ):
+        return _text_label(text)
     if text and task == CLASSIFICATION and text.share(text.as_number["."]) < 1:
         return _text_label(text)
     reader = inference.feature(column)

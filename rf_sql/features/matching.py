@@ -23,7 +23,11 @@ def respelt(feature: Feature, options: ReadOptions) -> Feature:
         return (
             feature.respelt(decimal=options.decimal, grouped=True) if options.decimal else feature
         )
-    if feature.form == "date" and options.date_format:
+    if (
+        feature.form == "date"
+        and options.date_format
+        and feature.spelling.pattern not in options.date_format
+    ):
         return feature.respelt(pattern=options.date_format[0])
     return feature
 

@@ -271,6 +271,8 @@ class _DuckDBReader(_Reader):
         )
 
     def _failure(self) -> str:
+        if self.feature.form == "code" and self.spelling.was_text:
+            return "NULL::DOUBLE"  # text that is no number is one more unseen level
         wanted, remedy = _WANTED[self.feature.form]
         before = DUCKDB.string(
             f"Column {self.feature.name!r} must hold {wanted}. {remedy}. It holds: "

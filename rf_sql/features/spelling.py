@@ -33,7 +33,18 @@ _DAYS = [
         for order in ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d")
         for mark in ("/", "-")
     ),
-    *("%d.%m.%Y", "%Y.%m.%d", "%d/%m/%y", "%m/%d/%y", "%d-%b-%Y", "%d-%b-%y"),
+    *(
+        "%d.%m.%Y",
+        "%Y.%m.%d",
+        "%d/%m/%y",
+        "%m/%d/%y",
+        "%d.%m.%y",
+        "%d-%m-%y",
+        "%m-%d-%y",
+        "%y-%m-%d",
+        "%d-%b-%Y",
+        "%d-%b-%y",
+    ),
     *(
         order.replace("%b", month)
         for order in ("%d %b %Y", "%b %d, %Y", "%b %d %Y")
@@ -43,6 +54,7 @@ _DAYS = [
 _TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _DATE_PATTERNS = [*_DAYS, *(f"{day} {time}" for day in _DAYS for time in _TIMES)]
 _CLOCK_PATTERNS = ["%H.%M.%S", *_TIMES[3:]]
+_DATE_IN_DIGITS = r"\d{1,4}[/.\-]\d\d?[/.\-]\d{2,4}( .*)?"
 _DATE_LIKE = r"\w{1,9}[/.\- ]\w{1,9},?[/.\- ]\d{1,4}( .{4,20})?|\d\d?:\d\d(:\d\d)? [APap][Mm]"
 
 
@@ -133,7 +145,7 @@ def as_numbers(column: TextColumn, decimal: str | None, delimiter: str | None) -
         _settle_ambiguous(column, marked, delimiter)
     ungrouped = matches(column.digits, f"{number_pattern(mark, grouped=False)}|{_PLAIN}")
     return Feature(column.name, spelling=column.spelling).respelt(
-        decimal=mark if marked.any() else ".",
+        decimal=mark,
         grouped=not (ungrouped | column.gaps).all() or (mark == "." and not plain.all()),
         unit=column.unit,
         misloads=bool(mark == "," and (plain & marked).any()),
@@ -184,6 +196,11 @@ def as_times(column: TextColumn, options: ReadOptions) -> Feature | None:
             )
         if whole:
             return _with_pattern(feature, whole[0])
+        if not tried and column.share(matches(column.values, _DATE_IN_DIGITS)) >= _MOSTLY:
+            log.warning(
+                f"Column {column.name!r} may hold dates, such as {column.example(~fits)}. "
+                "It is read as categories; --date-format makes it a time."
+            )
         fits = fits | max(tried.values(), key=column.share, default=fits)
     _report_stray_values(column, fits, "dates", column.share(fits))
     return None
@@ -209,6 +226,8 @@ def _fitting_patterns(column: TextColumn, patterns: Iterable[str]) -> dict[str, 
 
 
 def _parses(text: str, pattern: str) -> bool:
+    if re.search("%y[.-]|[.-]%y", pattern) and re.search(r"\b\d\b[.-]", text):
+        return False  # 1.2.10 is a version, where 01.02.10 is a date
     try:
         datetime.strptime(text, pattern)
     except (ValueError, re.error):

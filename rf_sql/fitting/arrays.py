@@ -59,12 +59,14 @@ def frame_columns(frame: Any, names: Sequence[str]) -> list[Column]:
 
 
 def features_as_typed(columns: Sequence[Column]) -> tuple[Feature, ...]:
-    """A feature for every column, taking its type at face value: text is always a category."""
-    inference = Inference(columns, ReadOptions())
+    """A feature for every column, with text as a category unless all of it is numbers."""
+    inference = Inference(columns, ReadOptions(decimal="."))
 
     def feature(column: Column) -> Feature:
         if column.family == "text":
-            return category_of(inference.texts[column.name])
+            text = inference.texts[column.name]
+            is_numbers = len(text.values) and text.as_number["."].all() and not text.unit
+            return inference.feature(column) if is_numbers else category_of(text)
         if column.family:
             return inference.feature(column)
         if column.cells.null_count == len(column.cells):

@@ -1,6 +1,7 @@
 """Imports a fitted scikit-learn tree or forest, exactly."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,20 @@ from rf_sql.parameters import CRITERIA, NAMES, Parameters
 from rf_sql.record import ModelRecord, Summary
 
 
-def import_sklearn(fitted: Any, label_name: str, names: Sequence[str] | None) -> ModelRecord:
+def renamed(model: ModelRecord, label: str | None, names: Sequence[str] | None) -> ModelRecord:
+    if names is not None:
+        if not len(names) == len(set(names)) == len(model.features):
+            raise RfSqlError(f"The model needs {len(model.features)} distinct feature names.")
+        pairs = zip(model.features, names, strict=True)
+        model = replace(model, features=tuple(replace(own, name=str(name)) for own, name in pairs))
+    column = replace(model.label.column, name=label or model.label.name)
+    return replace(model, label=replace(model.label, column=column))
+
+
+def import_sklearn(fitted: Any) -> ModelRecord:
     trees = _trees_of(fitted)
-    label = label_of(label_name, getattr(fitted, "classes_", None))
-    if names is None:
-        names = getattr(fitted, "feature_names_in_", default_names(fitted.n_features_in_))
-    if len(set(names)) != fitted.n_features_in_:
-        raise RfSqlError(f"The model needs {fitted.n_features_in_} distinct feature names.")
+    label = label_of("label", getattr(fitted, "classes_", None))
+    names = getattr(fitted, "feature_names_in_", default_names(fitted.n_features_in_))
     parts = [_arrays(tree) for tree in trees]
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     is_leaf = joined["column"] == LEAF

@@ -44,6 +44,7 @@ class Rows:
     columns: dict[str, Column]
     head: dict[str, Column]  # the source's first rows
     held: dict[str, Column]
+    is_sample: bool
 
 
 @dataclass
@@ -174,7 +175,9 @@ def read_rows(
     weights = rows.read_weights(columns[weight[0]], inference) if weight else None
     n_unlabelled = int(np.count_nonzero(np.isnan(y) & ~is_held))
     y = y[trained].astype(np.intp) if label.is_classification else y[trained]
-    return Rows(label, y, weights, trained, n_unlabelled, columns, head, held)
+    return Rows(
+        label, y, weights, trained, n_unlabelled, columns, head, held, selection.sample is not None
+    )
 
 
 def _features(
@@ -202,7 +205,7 @@ def _features(
     flaws = {
         feature.name: flaw
         for feature, own in zip(features, values, strict=True)
-        if feature.name not in insisted and (flaw := value_flaw(feature, own))
+        if feature.name not in insisted and (flaw := value_flaw(feature, own, picked.is_sample))
     }
     if len(flaws) < len(features):  # a poor feature is better than none
         left_out |= flaws

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rf_sql.data.options import ReadOptions
 from rf_sql.data.output import copy_options, write_file
 from rf_sql.data.source import Source
 from rf_sql.dialects import find_dialect
 from rf_sql.errors import RfSqlError
 from rf_sql.features.columns import evaluate
+from rf_sql.features.drift import HEAD_ROWS, head_digest
+from rf_sql.features.matching import read_features
 from rf_sql.files import PathLike, check_output
 from rf_sql.fitting import search
 from rf_sql.fitting.calibration import check_method
@@ -45,12 +48,16 @@ def train(source: Source, request: Request, parameters: Parameters, extras: Extr
     if extras.validation and request.selection.holdout_where:
         raise RfSqlError("Give either --validation or --holdout-where, not both.")
     dialect = find_dialect(extras.dialect)
-    source = sampled(source, request.selection.sample, parameters.random_state)
+    whole, source = source, sampled(source, request.selection.sample, parameters.random_state)
     if extras.oob_output:
         copy_options(extras.oob_output)
         check_output(extras.oob_output, [*source.paths, *(extras.validation or source).paths])
         source = source.pinned()
     table = read_table(source, request)
+    if request.selection.sample:
+        head = replace(whole, relation=whole.relation.limit(HEAD_ROWS), options=ReadOptions())
+        digest = head_digest(read_features(table.features, head)[1])
+        table.summary = replace(table.summary, head_digest=digest)
     check_parameters(parameters, table.label, table.y)
     check_method(extras.calibration, len(table.label.classes))
     fitter = Fitter(table, parameters.n_jobs, extras.progress)
@@ -90,6 +97,8 @@ def train(source: Source, request: Request, parameters: Parameters, extras: Extr
 
 def _validation(table: TrainingTable, source: Source | None) -> Labelled | None:
     if source:
+        # The features already hold the spellings that the options gave to each column.
+        source = replace(source, options=ReadOptions())
         return read_labelled(table.features, table.label, source, table.summary.head_digest)
     if not table.held:
         return None

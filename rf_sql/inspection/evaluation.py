@@ -9,7 +9,7 @@ import numpy as np
 from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError, log
 from rf_sql.features.columns import Column, as_matrix, evaluate, fetch
-from rf_sql.features.drift import give_notices
+from rf_sql.features.drift import notice_drift, notice_training_data
 from rf_sql.features.feature import Feature, Label
 from rf_sql.features.label import UNKNOWN_CLASS, check_magnitude, read_label
 from rf_sql.features.matching import feature_columns, respelt
@@ -33,7 +33,8 @@ def read_labelled(
     columns = fetch(source, list(dict.fromkeys([*names, label_name])))
     inputs = [columns[name] for name in names]
     values = evaluate([respelt(feature, source.options) for feature in features], inputs)
-    give_notices(features, trained_on, inputs, values)
+    notice_training_data(trained_on, values)
+    notice_drift(features, inputs, values)
     label = replace(label, column=respelt(label.column, source.options))
     return labelled(label, values, columns[label_name], source.title)
 

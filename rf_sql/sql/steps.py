@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from rf_sql.data.source import check_names
 from rf_sql.decision import SIGMOID, STEEPEST, Curve
 from rf_sql.dialects import DUCKDB, Dialect
 from rf_sql.features.feature import Label, distinct_names
@@ -44,6 +45,7 @@ def used_features(model: ModelRecord) -> list[int]:
 
 def read_columns(model: ModelRecord, dialect: Dialect, found: Found | None = None) -> Columns:
     """The value of each feature that a tree tests, as `x0`, `x1` and so on."""
+    check_names([feature.name for feature in model.features], "the model")
     columns = {}
     for index in used_features(model):
         feature = model.features[index]

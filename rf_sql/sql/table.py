@@ -30,6 +30,7 @@ class TreeData(NamedTuple):
     nodes: list[Array]
     leaf_values: list[Array]
     edges: Array
+    digest: str  # of the model, so that a query can tell its own trees from another's
 
     def to_arrow(self) -> Any:
         import pyarrow as pa
@@ -40,6 +41,7 @@ class TreeData(NamedTuple):
 
         columns = {
             "tree": np.arange(len(self.nodes), dtype=np.int32),
+            "digest": [self.digest] * len(self.nodes),
             "nodes": lists(self.nodes),
             "leaf_values": lists(self.leaf_values),
             "edges": lists([self.edges, *[self.edges[:0]] * (len(self.nodes) - 1)]),
@@ -91,6 +93,7 @@ def plan_table(
     cut_texts: Any = {cut: str(ranking.cut_ranks[cut] << slot_bits) for cut in cuts}
     missing = (0, ranking.highest + 1 << slot_bits)
     settings = {
+        "digest": model.digest,
         "ranking": ranking,
         "sides": {
             name: f"coalesce(r{column >> 1} * {1 << slot_bits}, {missing[column & 1]})"
@@ -105,7 +108,7 @@ def plan_table(
         "leaf_slot": len(names) + 1,
         "strides": _strides(walking),
     }
-    return settings, TreeData(packed, values, ranking.edges)
+    return settings, TreeData(packed, values, ranking.edges, model.digest)
 
 
 def _top(forest: Forest, n_splits: int) -> tuple[Forest, Array, list[float]]:

@@ -126,7 +126,7 @@ def test_feature_importance_counts_splits(small, con):
     )
 
 
-def test_transform_is_applied_again_to_raw_columns(run):
+def test_transform_is_applied_again_to_raw_columns(run, con):
     run(f"""CREATE MODEL ops.m
         TRANSFORM (ML.STANDARD_SCALER(error_rate) OVER () AS z,
           IF(replicas < 5, 'few', 'many') AS replicas, incident)
@@ -136,6 +136,8 @@ def test_transform_is_applied_again_to_raw_columns(run):
         "FROM UNNEST([2, 11]) AS r))"
     )
     assert [(row["replicas"], row["predicted_incident"]) for row in rows] == [(2, 1), (11, 0)]
+    with pytest.raises(RfSqlError, match="replicas after TRANSFORM"):
+        rf_sql.load_installed(con, "ops.m").score("ops.test", con=con)
     assert run("SELECT accuracy FROM ML.EVALUATE(MODEL ops.m, TABLE ops.test)")[0]["accuracy"] > 0.8
 
 

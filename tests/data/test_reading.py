@@ -72,6 +72,9 @@ SAME = {
     "padded title": "Sales,,,,,\n,,,,,\n" + CLEAN,
     "separator hint": "sep=;\n" + text(delimiter=";"),
     "a NUL in a note": CLEAN + "Source: the\0 land registry\n",
+    "row names without a header": "".join(
+        f"{i}," * bool(i) + line for i, line in enumerate(CLEAN.splitlines(True))
+    ),
     "footer": CLEAN + "\nSource: the land registry\n",
     "totals": CLEAN + "Total,900,,,,\n",
     "decimal commas": text(
@@ -91,6 +94,7 @@ SAME = {
             "%d/%m/%Y",
             "%m/%d/%Y",
             "%d.%m.%Y",
+            "%d.%m.%y",
             "%Y/%m/%d",
             "%d %b %Y",
             "%B %d, %Y",
@@ -173,6 +177,7 @@ def column(values, delimiter=","):
         (CLEAN + "1,2,3", "line 62 has 3"),
         (CLEAN.replace("No\n", "No\nstray\n", 1), "line \\d+ has 1"),
         ('x,y\n1,a\n2,"b\n3,a\n', "never closed"),
+        ('x,y\n1,a\n2,"b\n3,a', "never closed"),
         ("x,X,y\n1,2,a\n", "'x' and 'X'"),
         ("", "empty"),
         ("x,y\n", "no rows"),
@@ -265,6 +270,7 @@ def test_useless_columns_are_left_out_with_their_reasons():
     [
         (["Yes", "No"], "classification", ["No", "Yes"]),
         (["007", "7"], "classification", ["007", "7"]),
+        (["none", "1", "2"], "classification", ["1", "2", "none"]),
         (["10", "9"], "classification", [9, 10]),
         (list(map(str, range(20))), "classification", list(range(20))),
         (list(map(str, range(21))), "regression", None),
@@ -276,6 +282,33 @@ def test_the_label_decides_the_task_and_comes_back_as_written(saved, labels, tas
         saved("x,y\n" + "".join(f"{i}.5,{y}\n" for i, y in enumerate(labels))), "y"
     ).describe()
     assert (facts["task"], facts["classes"]) == (task, classes)
+
+
+def test_a_row_number_is_left_out_despite_gaps():
+    y = np.repeat(["a", "b", None], [500, 490, 10])[np.roll(np.arange(1000), 300)]
+    table = pa.table({"seq": np.arange(1000), "x": np.random.default_rng(0).random(1000), "y": y})
+    for sample in (None, 100):
+        assert rf_sql.train(table, "y", sample=sample, n_estimators=2).summary.left_out == {
+            "seq": "row number"
+        }
+
+
+def test_partition_folders_are_columns(tmp_path):
+    for region in ("east", "west"):
+        (tmp_path / f"region={region}").mkdir()
+        (tmp_path / f"region={region}/a.csv").write_text(f"x,y\n1,{region}\n")
+    assert rf_sql.train(tmp_path / "*/a.csv", "y").features[0].levels == ("east", "west")
+
+
+def test_whole_numbers_keep_the_files_decimal_mark_and_new_codes_are_missing(saved):
+    rows = "n;z;store;y\n5;1,5;1;a\n900;1,5;2;b\n"
+    model = rf_sql.train(
+        saved(rows), "y", features="n", n_estimators=1, bootstrap=False, decimal=","
+    )
+    assert model.score(pa.table({"n": ["1.200"]})).fetchall()[0][1] == "b"
+    model = rf_sql.train(saved(rows), "y", categorical="store", features="store")
+    unseen, missing = model.score(pa.table({"store": ["A7", None]}), keep=[]).fetchall()
+    assert unseen == missing
 
 
 def test_carried_columns_come_out_as_they_went_in(saved, run):

@@ -264,6 +264,19 @@ def test_data_given_as_a_statement_cannot_change_the_database(run):
     )
 
 
+def test_an_output_is_never_something_that_a_query_or_view_reads(run):
+    with duckdb.connect("shop.duckdb") as con:
+        con.execute(
+            "CREATE VIEW filed AS FROM 'new.parquet'; CREATE VIEW few AS FROM people LIMIT 3"
+        )
+    before, score = contents(), ("score", "m.forest", "--db", "shop.duckdb")
+    for data in ("filed", "SELECT * FROM 'n*.parquet' WHERE flag"):
+        run(*score, data, "-o", "new.parquet", fails="also an input")
+    for data in ("few", "SELECT * FROM main.people WHERE flag"):
+        run(*score, data, "--into", "people", "--replace", fails="also the input")
+    assert contents() == before
+
+
 def test_input_past_a_limit_is_refused(run):
     pq.write_table(
         pa.table({"x": range(1001), "y": list(map("c{}".format, range(1001)))}), "many.parquet"

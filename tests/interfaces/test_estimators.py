@@ -103,6 +103,18 @@ def test_no_column_is_ever_dropped():
     )
 
 
+def test_text_is_numbers_only_if_all_of_it_was_in_fit():
+    X = np.array([["A1", "1.5"], ["10", "2.5"], ["20", "0.5"]], object)
+    fitted = RandomForestClassifier(1, bootstrap=False).fit(X, [0, 1, 0])
+    assert [own.kind for own in fitted.model_.features] == ["category", "number"]
+    assert list(fitted.predict(X[1:2])) == [1]
+    assert "predicted_churn" in rf_sql.from_sklearn(
+        fitted, label="churn", features=["a", "b"]
+    ).to_sql("t")
+    with pytest.raises(RfSqlError, match="one name in SQL"):
+        rf_sql.from_sklearn(fitted, features=["a", "A"]).to_sql("t")
+
+
 def test_out_of_bag_attributes_and_trees():
     X, y = numbers(300, 3)
     names = np.array(list("abc"))[y]

@@ -61,6 +61,18 @@ def test_an_object_of_the_users_is_never_replaced(binary, con, create):
     assert objects(con) == [("mine",)]
 
 
+def test_an_attached_model_never_walks_the_trees_of_a_namesake(binary, con, tmp_path):
+    with duckdb.connect(tmp_path / "other.duckdb") as other:
+        rf_sql.train(mixed(seed=1), "y", n_estimators=10, max_depth=6).install(
+            other, "m", layout="table"
+        )
+    binary.install(con, "m", layout="table")
+    con.from_arrow(mixed()).create("people")
+    con.execute(f"ATTACH '{tmp_path}/other.duckdb'")
+    with pytest.raises(duckdb.Error, match="another model"):
+        con.execute("FROM other.m(people)").fetchall()
+
+
 def test_an_interrupted_install_leaves_the_previous_model(binary, con, monkeypatch):
     binary.install(con, "m", layout="table")
     before = objects(con)

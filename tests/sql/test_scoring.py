@@ -213,6 +213,13 @@ def test_training_data_and_drift_are_pointed_out(binary, notices):
     assert "'count': 100% of the values lie outside" in found
 
 
+def test_drift_late_in_a_long_table_is_noticed(binary, notices):
+    late = mixed(n_rows=30_000, seed=1).to_pandas()
+    late.loc[20_000:, "colour"] = "mauve"
+    binary.score(late)
+    assert "'colour': 33%" in notices()
+
+
 def test_a_dbt_model_holds_no_jinja_but_its_ref():
     data = awkward()
     model = rf_sql.train(data, data.column_names[-1], n_estimators=2)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from rf_sql.bigquery.local import results
-from rf_sql.bigquery.local.models import LocalModel, model_name, store_model
+from rf_sql.bigquery.local.models import COMPUTED, LocalModel, model_name, store_model
 from rf_sql.bigquery.local.transform import apply_transform
 from rf_sql.bigquery.mapping import from_options
 from rf_sql.bigquery.options import Options, setting, task_of, validate
@@ -19,6 +19,7 @@ from rf_sql.data.source import Source, check_names, open_source
 from rf_sql.dialects import DUCKDB, family_of
 from rf_sql.errors import RfSqlError, listed, log
 from rf_sql.fitting import workflow
+from rf_sql.fitting.imported import renamed
 from rf_sql.fitting.table import Request
 from rf_sql.forest.arrays import Array
 from rf_sql.parameters import CLASSIFICATION, Parameters
@@ -69,7 +70,13 @@ def create_model(con: Connection, statement: Any) -> None:
     trained = open_source(rows.filter(~held), con, ReadOptions())
     model = workflow.train(trained, request, Parameters(**settings), workflow.Extras())
     judged = open_source(rows.filter(held), con, ReadOptions()) if held.any() else trained
-    store_model(con, LocalModel(name, model, inputs, results.at_training(model, judged)))
+    measured = results.at_training(model, judged)
+    # Under their own names, computed features could be fed raw columns by mistake outside a script.
+    model = renamed(
+        model, None, [own.name + COMPUTED * (own.name in inputs) for own in model.features]
+    )
+    inputs = {own + COMPUTED: sql for own, sql in inputs.items()}
+    store_model(con, LocalModel(name, model, inputs, measured))
 
 
 def _clauses(statement: Any) -> tuple[Options, list[Any]]:

@@ -11,6 +11,7 @@ from rf_sql.dialects import DUCKDB
 from rf_sql.record import ModelRecord
 from rf_sql.scoring import install
 
+COMPUTED = " after TRANSFORM"  # ends the name of a feature that the script computes
 _FACTS = f"{install.SCHEMA}.bigquery_facts"
 
 
@@ -32,7 +33,9 @@ class LocalModel:
 
 
 def model_name(table: exp.Table) -> str:
-    return ".".join(DUCKDB.identifier(part) for part in (table.db, table.name) if part)
+    """The name as `install` takes it, without DuckDB's default schema."""
+    schema = [table.db] if table.db.lower() not in ("", "main") else []
+    return ".".join(map(DUCKDB.identifier, [*schema, table.name]))
 
 
 def store_model(con: Connection, local: LocalModel) -> None:

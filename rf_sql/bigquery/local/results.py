@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rf_sql.bigquery.local.models import COMPUTED
 from rf_sql.bigquery.options import METRICS
 from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError
@@ -85,7 +86,7 @@ def feature_importance(model: ModelRecord) -> Table:
         return (totals / np.maximum(counts, 1)).tolist()
 
     return {
-        "feature": [own.name for own in model.features],
+        "feature": [own.name.removesuffix(COMPUTED) for own in model.features],
         "importance_weight": counts.tolist(),
         "importance_gain": mean(forest.gain),
         "importance_cover": mean(forest.weight),
