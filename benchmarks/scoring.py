@@ -17,7 +17,7 @@ import rf_sql
 _BOUNDED = """
 import sys, duckdb, rf_sql
 con = duckdb.connect(config={"memory_limit": "2GB", "temp_directory": sys.argv[3] + ".spill"})
-rf_sql.load(sys.argv[1]).score(sys.argv[2], con=con).write_parquet(sys.argv[3])
+rf_sql.load(sys.argv[1]).score(sys.argv[2], "sql", sys.argv[4], con=con).write_parquet(sys.argv[3])
 """
 
 
@@ -128,11 +128,19 @@ def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> di
     return {"data": data.name, "nodes": model.forest.n_nodes} | seconds | ratios
 
 
-def many_rows(n_rows: int, folder: Path, **settings: Any) -> dict[str, Any]:
+def many_rows(n_rows: int, folder: Path, layout: str = "case", **settings: Any) -> dict[str, Any]:
     rf_sql.train(alerts().frame, "incident", **settings).save(model := folder / "model.forest")
     alerts(n_rows, seed=1).frame.to_parquet(rows := folder / "rows.parquet", row_group_size=122_880)
-    seconds, peak = run_process(sys.executable, "-c", _BOUNDED, model, rows, folder / "out.parquet")
-    return {"forest": settings, "rows": n_rows, "seconds": seconds, "peak MB": peak}
+    seconds, peak = run_process(
+        sys.executable, "-c", _BOUNDED, model, rows, folder / "out.parquet", layout
+    )
+    return {
+        "forest": settings,
+        "layout": layout,
+        "rows": n_rows,
+        "seconds": seconds,
+        "peak MB": peak,
+    }
 
 
 def main() -> None:
@@ -154,17 +162,16 @@ def main() -> None:
         ]
         for data in sets:
             if data.name in ("letter", "covertype50k"):
-                rows = resampled(data, 100_000)
-                found.append(
-                    beside_orbital(data, rows, given.repeats, n_estimators=20, max_depth=8)
-                )
+                rows = resampled(data, 100_000)  # and few trees: orbital takes minutes on twenty
+                found.append(beside_orbital(data, rows, given.repeats, n_estimators=5, max_depth=8))
         show("Nested CASE beside orbital, in seconds", found)
     with tempfile.TemporaryDirectory() as name:
         if "default" in given.parts:
             found = [default_forest(data, given.rows, given.repeats, Path(name)) for data in sets]
             show(f"Default forests on {given.rows:,} rows, in seconds", found)
         if "rows" in given.parts:
-            cases = [(n, {"n_estimators": 30}) for n in (1_000_000, 10_000_000)]
+            forests = ({"max_depth": 6}, {"n_estimators": 20, "layout": "table"})
+            cases = [(n, settings) for settings in forests for n in (1_000_000, 10_000_000)]
             found = [many_rows(n, Path(name), **settings) for n, settings in cases]
             show("Parquet to Parquet with memory_limit at 2 GB", found)
 

@@ -54,8 +54,10 @@ def train(
     from rf_sql.fitting import workflow
     from rf_sql.fitting.table import Request
 
-    columns = map(as_list, (features, exclude, categorical))
-    request = Request(label, task, *columns, selection=Selection(weight, holdout_where, sample))
+    selection = Selection(weight, holdout_where, sample)
+    request = Request(
+        label, task, as_list(features), as_list(exclude), as_list(categorical), selection
+    )
     extras = workflow.Extras(
         validation=None if validation is None else open_source(validation, con, options),
         calibration=calibration,

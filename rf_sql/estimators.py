@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -57,6 +57,8 @@ class _Forest(BaseEstimator):
     monotonic_cst: None = None
 
     _extra_trees: ClassVar[bool] = False
+    if TYPE_CHECKING:
+        classes_: Array = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         earlier: Model | None = getattr(self, "model_", None) if self.warm_start else None
@@ -221,7 +223,7 @@ class _Forest(BaseEstimator):
     def _as_matrix(self, X: Any) -> Array:
         features = self.model_.features
         if _is_matrix(X) and self.model_.reads_only_numbers:
-            return X  # type: ignore[no-any-return]
+            return X
         return as_matrix(evaluate(features, frame_columns(X, [own.name for own in features])))
 
     def _means(self, X: Any, forest: Forest | None = None) -> Array:
@@ -284,7 +286,7 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
 
     def predict(self, X: Any) -> Array:
         chosen = self._means(X).argmax(axis=1)
-        return self.classes_[chosen]  # type: ignore[no-any-return]
+        return self.classes_[chosen]
 
     def predict_proba(self, X: Any) -> Array:
         return self._means(X)

@@ -15,12 +15,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba checks every signed index for wrap-around. Hot loops index through this cast instead.
 unsigned: Any = numba.uint64
+signed: Any = numba.int64
 trailing_zeros: Any = numbers.trailing_zeros
 leading_zeros: Any = numbers.leading_zeros
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
-    return cast(Any, numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options))
+    return cast(Any, cast(Any, numba.njit)(error_model="numpy", no_cfunc_wrapper=True, **options))
 
 
 # A function that Python calls. It releases the GIL, and its machine code is cached on disk.
@@ -42,8 +43,7 @@ def step(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+def _add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """Add to `array[index]` and `array[index + 1]`, both int64, with one vector instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -56,6 +56,9 @@ def add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> An
         builder.store(builder.add(builder.load(address, align=8), addend), address, align=8)
 
     return numba.void(array, numba.int64, numba.int64, numba.int64), generate
+
+
+add_pair: Any = intrinsic(_add_pair)
 
 
 class _CompileNotice(event.Listener):
@@ -72,4 +75,4 @@ class _CompileNotice(event.Listener):
         """Nothing follows the notice."""
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _CompileNotice())  # type: ignore[no-untyped-call]

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.parser import Parser
 from sqlglot.parsers.bigquery import BigQueryParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from rf_sql.bigquery.options import HparamCandidates, HparamRange
 from rf_sql.errors import RfSqlError

@@ -64,9 +64,8 @@ def ddl(model_path: str | None, option: dict[str, str], **arguments: Any) -> Non
         arguments["options"] = {name: parse_constant(value) for name, value in option.items()}
     lists = [name for name in ("features", "exclude", "categorical") if name in arguments]
     if model_path is None:
-        print_sql(
-            create_model(**arguments | {name: options.split(arguments[name]) for name in lists})
-        )
+        arguments.update((name, options.split(arguments[name])) for name in lists)
+        print_sql(create_model(**arguments))
     elif fixed := [name for name in ("label", "task", *lists) if name in arguments]:
         raise click.UsageError(f"--{fixed[0]} is taken from MODEL. Leave out one or the other.")
     else:

@@ -23,7 +23,12 @@ Relation = duckdb.DuckDBPyRelation
 @cache
 def _temporary_folder(process: int) -> Path:
     folder = tempfile.mkdtemp(prefix="rf-sql-")
-    atexit.register(lambda: os.getpid() == process and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == process:  # a forked child must leave its parent's files alone
+            shutil.rmtree(folder, ignore_errors=True)
+
     return Path(folder)
 
 

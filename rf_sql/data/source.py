@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 import duckdb
@@ -17,7 +17,9 @@ from rf_sql.dialects import DUCKDB, folded
 from rf_sql.errors import RfSqlError, listed, suggestion
 
 INPUT = "_rf_sql_input"  # how a query names a source's rows
-ATTACHED = "_rf_sql_attached"  # and the Arrow table that it is given
+# A query that reads them twice uses this name too. DuckDB 1.5 would copy them, out of order.
+INPUT_AGAIN = "_rf_sql_again"
+ATTACHED = "_rf_sql_attached"  # an Arrow table that a query is given
 
 _PARQUET = (".parquet", ".pq", ".parq")
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -66,13 +68,13 @@ class Source:
     def query(self, sql: str, attached: Any = None) -> Relation:
         """Run SQL over INPUT and ATTACHED, on the data's own connection.
 
-        DuckDB finds both among this function's variables, and keeps them alive in the relation.
+        DuckDB finds them among this function's variables, and keeps them alive in the relation.
         """
-        _rf_sql_input, _rf_sql_attached = self.relation, attached
+        _rf_sql_input, _rf_sql_again, _rf_sql_attached = self.relation, self.relation, attached
         with explained():
             if self.con is not None:
                 return self.con.sql(sql)
-            return self.relation.query("_rf_sql_anchor", sql)
+            return cast(Relation, self.relation.query("_rf_sql_anchor", sql))
 
     def pinned(self) -> "Source":
         """A stable source of the same rows."""

@@ -70,7 +70,7 @@ def tune(
     }
     table = []
     for count, leaf_size in itertools.product(sorted(counts), leaf_sizes or LEAF_SIZES):
-        settings = {"max_features": count, "min_samples_leaf": leaf_size}
+        settings: dict[str, Any] = {"max_features": count, "min_samples_leaf": leaf_size}
         fit = fitter.fit(replace(base, **settings), last=False)
         table.append(settings | {judge.metric: judge.score(fit), "nodes": fit.model.forest.n_nodes})
     best = max(table, key=lambda row: (judge.merit(row[judge.metric]), -row["nodes"]))

@@ -6,7 +6,7 @@ Rank 0 is a missing value. Any other value has rank 1 + the number of cuts below
 import numpy as np
 
 from rf_sql.forest.arrays import EXTREME, Array, Cuts
-from rf_sql.jit import kernel, unsigned
+from rf_sql.jit import kernel, signed, unsigned
 
 _BLOCK = 128
 
@@ -52,4 +52,4 @@ def _rank(
                     below[i] += half * unsigned(cut < min(values[i], EXTREME))
                 remaining //= 2
             for i in range(n_searched):
-                ranks[feature, rows[i]] = np.int64(below[i]) - first + 1
+                ranks[feature, rows[i]] = signed(below[i]) - first + 1

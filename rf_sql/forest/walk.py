@@ -12,7 +12,7 @@ import numpy as np
 
 from rf_sql.errors import RfSqlError
 from rf_sql.forest.arrays import LEAF, Array, Forest
-from rf_sql.jit import kernel, step, unsigned
+from rf_sql.jit import kernel, signed, step, unsigned
 
 # Rows that go down one tree together: enough to pay for loading it, few enough to stay in cache.
 BLOCK = 8192
@@ -44,11 +44,11 @@ def pack(nodes: Array, roots: Array, fields: Fields) -> Array:
         for place in range(roots[tree], roots[tree + 1]):
             node = nodes[unsigned(place)]
             # Where missing values go right, the walk subtracts 1 from ranks to wrap 0 round.
-            first_right = np.int64(node.cut) + 2 - (node.column & 1)
-            split = (np.int64(node.child) + 1 << fields.child) - (
+            first_right = signed(node.cut) + 2 - (node.column & 1)
+            split = (signed(node.child) + 1 << fields.child) - (
                 first_right << fields.middle
             ) | node.column
-            leaf = (place - roots[tree]) << fields.child | np.int64(node.child) << fields.middle
+            leaf = (place - roots[tree]) << fields.child | signed(node.child) << fields.middle
             packed[unsigned(place)] = leaf if node.column == LEAF else split
     return packed
 

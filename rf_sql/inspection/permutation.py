@@ -52,7 +52,7 @@ def permutation_importance(
         "metric": metric,
         "rows": "out of bag" if bagging else "held out",
         "repeats": repeats,
-        "features": sorted(found, key=lambda entry: -float(entry["importance"])),  # type: ignore[arg-type]
+        "features": sorted(found, key=lambda entry: -float(entry["importance"])),
     }
 
 

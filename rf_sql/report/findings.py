@@ -114,7 +114,8 @@ def _dependence(model: ModelRecord, rows: Labelled, index: int) -> Dependence:
         grid = np.sort(grid[np.argsort(-counts)[:_MOST_LEVELS]])
     elif len(grid) > _DEPENDENCE_POINTS:
         ends = np.quantile(np.repeat(grid, counts), [0.01, 0.99])
-        grid = np.linspace(*(ends if ends[0] < ends[1] else grid[[0, -1]]), _DEPENDENCE_POINTS)
+        low, high = ends if ends[0] < ends[1] else grid[[0, -1]]
+        grid = np.linspace(low, high, _DEPENDENCE_POINTS)
     matrix = _sample(rows, _DEPENDENCE_ROWS).matrix
     varied = np.tile(matrix, (len(grid), 1))
     varied[:, index] = np.repeat(grid, len(matrix))
@@ -130,7 +131,7 @@ def sql_sizes(model: ModelRecord) -> list[dict[str, Any]]:
     forest = model.forest
     n_trees = max(1, int(np.searchsorted(forest.roots, _NODES_COMPILED, side="right")) - 1)
     part = replace(model, forest=forest.take(0, n_trees))
-    found = []
+    found: list[dict[str, Any]] = []
     for dialect in DIALECTS.values():
         try:
             size = (
@@ -144,7 +145,7 @@ def sql_sizes(model: ModelRecord) -> list[dict[str, Any]]:
         limits = {"": dialect.max_bytes} | ({" view": VIEW_BYTES} if dialect is BIGQUERY else {})
         for use, limit in limits.items():
             text = f"{'about ' if n_trees < forest.n_trees else ''}{size / 1e6:,.2f} MB"
-            row = {"engine": dialect.title + use, "size": text}
+            row: dict[str, Any] = {"engine": dialect.title + use, "size": text}
             if limit:
                 found.append(row | {"limit": f"{limit / 1e6:,.2f} MB", "share": size / limit})
             else:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rf_sql.data.connections import Relation, connect, explained
-from rf_sql.data.source import ATTACHED, INPUT, Source, open_source
+from rf_sql.data.source import ATTACHED, INPUT, INPUT_AGAIN, Source, open_source
 from rf_sql.dialects import family_of
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.features.drift import HEAD_ROWS, notice_drift, notice_training_data
@@ -75,7 +75,13 @@ def _query(model: ModelRecord, source: Source, keep: Sequence[str] | None) -> Du
         feature.name: (name, source.types[name] if family_of(source.types[name]) else None)
         for feature, name in columns
     }
-    return DuckDBQuery(model, INPUT, keep and source.require(keep, "to keep"), found, source.stable)
+    return DuckDBQuery(
+        model,
+        INPUT,
+        keep and source.require(keep, "to keep"),
+        found,
+        INPUT_AGAIN if source.stable else None,
+    )
 
 
 def _in_batches(query: DuckDBQuery, source: Source) -> Relation:
@@ -83,7 +89,7 @@ def _in_batches(query: DuckDBQuery, source: Source) -> Relation:
 
     The result reads two temporary tables, which last as long as the connection.
     """
-    forest, query = query.model.forest, replace(query, stable=False)
+    forest, query = query.model.forest, replace(query, again=None)
     prefix = f"rf_sql_{uuid.uuid4().hex}"
     _, firsts = np.unique(forest.roots[:-1] // (layouts.BATCH_NODES // 4), return_index=True)
     source.query(query.staged("given", prefix))

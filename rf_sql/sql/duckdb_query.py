@@ -30,7 +30,7 @@ class DuckDBQuery:
     source: str  # SQL for the input table
     keep: Sequence[str] | None = None  # the input columns to carry; None for all
     found: steps.Found | None = None
-    stable: bool = False  # the input gives the same rows in the same order twice, so needs no copy
+    again: str | None = None  # a second name for an input that can be read twice in one order
 
     @cached_property
     def lanes(self) -> Lanes:
@@ -57,8 +57,9 @@ class DuckDBQuery:
         return render(
             "duckdb/native",
             function=function,
+            n_features=len(self.model.features),
             outputs=outputs,
-            **replace(self, stable=False)._input(),
+            **replace(self, again=None)._input(),
         )
 
     def staged(self, stage: str, prefix: str, batch: Forest | None = None) -> str:
@@ -96,7 +97,7 @@ class DuckDBQuery:
         )
         return render(
             f"duckdb/{template}",
-            stable=self.stable,
+            again=self.again,
             sort_key=self._sort_key if worth_sorting else None,
             lanes=self.lanes.names,
             decision=decision,
@@ -120,7 +121,7 @@ class DuckDBQuery:
 
     def _carried(self) -> list[str]:
         if self.keep is None:
-            return [f"{steps.SOURCE}.*" + f" EXCLUDE ({_OWN_COLUMN})" * (not self.stable)]
+            return [f"{steps.SOURCE}.*" + f" EXCLUDE ({_OWN_COLUMN})" * (not self.again)]
         replaced = [folded(name) for name in self.model.label.output_names]
         kept = dict.fromkeys(name for name in self.keep if folded(name) not in replaced)
         return [f"{steps.SOURCE}.{DUCKDB.identifier(name)}" for name in kept]

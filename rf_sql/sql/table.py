@@ -115,7 +115,7 @@ def _top(forest: Forest, n_splits: int) -> tuple[Forest, Array, list[float]]:
     """The heaviest splits as a forest whose leaves hold node indexes; those indexes; and the share
     of rows that is still walking before each further step."""
     is_split, left = forest.nodes["column"] != LEAF, forest.left_children()
-    level, near_roots = forest.roots[:-1], []
+    level, near_roots = forest.roots[:-1], list[Array]()
     while len(level := level[is_split[level]]) and sum(map(len, near_roots)) < 8 * n_splits:
         near_roots.append(level)
         level = np.concatenate([left[level], left[level] + 1])

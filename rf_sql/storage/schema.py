@@ -17,7 +17,7 @@ _PARTS = {
     "decision": Decision,
     "summary": Summary,
 }
-_hints = cache(typing.get_type_hints)
+_hints: Any = cache(typing.get_type_hints)
 
 
 def from_json(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rf_sql.forest.arrays import LEAF, NODE, Array, Cuts, Forest
 from rf_sql.forest.build import distinct_rows
-from rf_sql.jit import kernel, step, unsigned
+from rf_sql.jit import kernel, signed, step, unsigned
 from rf_sql.limits import MAX_NODES, check_limit
 from rf_sql.training.candidates import Ranked
 from rf_sql.training.state import Trees
@@ -103,7 +103,7 @@ def _renumber(
         starts[feature] = _used_before(cut_starts[feature], groups, marks)
     for feature in range(len(ranks)):
         for row in range(ranks.shape[1]):
-            rank = np.int64(ranks[feature, row])
+            rank = signed(ranks[feature, row])
             below = _used_before(cut_starts[feature] + max(rank, 1) - 1, groups, marks)
             ranks[feature, row] = (below - starts[feature] + 1) * (rank > 0)
     for node in nodes:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rf_sql.errors import RfSqlError
 from rf_sql.forest.arrays import Array
-from rf_sql.jit import kernel, step, unsigned
+from rf_sql.jit import kernel, signed, step, unsigned
 from rf_sql.limits import MAX_ROWS, check_limit
 from rf_sql.parameters import Parameters
 from rf_sql.training.randomness import derive, tree_key, uniform
@@ -82,7 +82,7 @@ def draw_bag(bagging: Bagging, tree: int, bag: Array) -> None:
             bag[row] = 0
         for draw in range(bagging.n_draws):
             spot = uniform(key, draw) * len(bag)
-            slot = unsigned(np.int64(spot))
+            slot = unsigned(signed(spot))
             if weighted:
                 alias = unsigned(bagging.aliases[slot])
                 slot = slot if spot - slot < bagging.weights[slot] else alias

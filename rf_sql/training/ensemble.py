@@ -84,7 +84,8 @@ def _grow(job: _Job, piece: range) -> Trees:
     )
     n_nodes, n_mixed = grow_trees(job.data, job.rules, job.bagging, scratch, piece.start, out)
     finish = np.copy if not (n_classes and n_mixed) else to_votes if job.hard_votes else to_shares
-    return Trees(*(array[:n_nodes] for array in out[:3]), finish(out.mixed[:n_mixed]), out.sizes)
+    nodes, weight, gain = (array[:n_nodes] for array in out[:3])
+    return Trees(nodes, weight, gain, finish(out.mixed[:n_mixed]), out.sizes)
 
 
 def _pieces(job: _Job, trees: range, n_jobs: int | None) -> list[range]:

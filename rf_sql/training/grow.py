@@ -3,9 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from rf_sql.jit import lean_kernel, spliced, step, unsigned
+from rf_sql.jit import lean_kernel, signed, spliced, step, unsigned
 from rf_sql.training.bagging import Bagging, draw_bag
 from rf_sql.training.finish import finish_tree
 from rf_sql.training.histogram import first_rank, last_rank
@@ -32,12 +30,12 @@ def _plan_split(
     """Record a new node's best split in its draft. Returns False if it has to be a leaf."""
     samples = scratch.samples[draft.depth & 1]
     n_rows = draft.end - draft.start
-    only_label = ~np.int64(data.codes[samples[unsigned(draft.start)].row])
+    only_label = ~signed(data.codes[samples[unsigned(draft.start)].row])
     if n_rows == 1:
         draft.weight = (samples[unsigned(draft.start)].tally >> WEIGHT_SHIFT) / bag_weight
         draft.child = only_label
         return False
-    min_leaf_weight = np.int64(math.ceil(rules.min_leaf_share * bag_weight))
+    min_leaf_weight = signed(math.ceil(rules.min_leaf_share * bag_weight))
     smallest_leaf = min_leaf_weight << WEIGHT_SHIFT | rules.min_leaf_rows
     node = sum_up(data, rules, scratch, draft, smallest_leaf, key)
     draft.weight = (node.tally >> WEIGHT_SHIFT) / bag_weight

@@ -4,10 +4,8 @@ A bin has one lane for each class, holding that class's tally. For regression it
 tally, and the weighted sum of targets.
 """
 
-import numpy as np
-
 from rf_sql.forest.arrays import Array
-from rf_sql.jit import add_pair, leading_zeros, step, unsigned
+from rf_sql.jit import add_pair, leading_zeros, signed, step, unsigned
 from rf_sql.training.state import WEIGHT_SHIFT, Data, Node, Scratch, Window
 
 WORD = 64  # with no more bins than this, the occupied ones are tracked in a register
@@ -43,7 +41,7 @@ def rank_range(ranks: Array, samples: Array, node: Node, stride: int) -> tuple[i
     low, high, least = 0xFFFFFFFF, 1, 1
     i = node.start
     while i < node.end:
-        rank = np.int64(ranks[samples[unsigned(i)].row])
+        rank = signed(ranks[samples[unsigned(i)].row])
         low, high, least = min(low, (rank - 1) & 0xFFFFFFFF), max(high, rank), min(least, rank)
         i += stride
     return min(low + 1, high), high, least == 0
@@ -60,10 +58,10 @@ def _find_lanes(
     plain: bool,
 ) -> int:
     """Note each row's place in the histogram. Returns the occupied bins, folded into a word."""
-    lanes, is_class = count_lanes(data), -np.int64(data.n_classes > 0)
+    lanes, is_class = count_lanes(data), -signed(data.n_classes > 0)
     base, occupied = window.low - (2 << window.shift), 0
     for i in range(unsigned(node.start), unsigned(node.end)):
-        rank = np.int64(ranks[samples[i].row])
+        rank = signed(ranks[samples[i].row])
         bin_ = (rank - base) >> window.shift
         if not plain:
             bin_ = max(min(bin_, window.top), 1) if rank else 0
@@ -98,6 +96,6 @@ def fill(
         if data.n_classes:
             scratch.histogram[lane] += sample.tally
         else:
-            weighted = (sample.tally >> WEIGHT_SHIFT) * np.int64(sample.target)
+            weighted = (sample.tally >> WEIGHT_SHIFT) * signed(sample.target)
             add_pair(scratch.histogram, lane, sample.tally, weighted)
     return True

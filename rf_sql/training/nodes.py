@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rf_sql.forest.arrays import Array
-from rf_sql.jit import step, unsigned
+from rf_sql.jit import signed, step, unsigned
 from rf_sql.training.criteria import impurity_of_classes, impurity_of_two
 from rf_sql.training.state import (
     ENTROPY,
@@ -29,7 +29,7 @@ def _balance_classes(data: Data, scratch: Scratch) -> None:
     for k in range(len(counts)):
         counts[k] = 0
     for row in range(len(bag)):
-        counts[data.codes[row]] += np.int64(bag[row])
+        counts[data.codes[row]] += signed(bag[row])
     for row in range(len(bag)):
         bag[row] /= max(counts[data.codes[row]], 1)
 
@@ -45,8 +45,8 @@ def load_bag(data: Data, rules: Rules, scratch: Scratch) -> tuple[int, int]:
         scale = TOTAL_WEIGHT / bag.sum()
     n_samples = total = 0
     for row in range(len(bag)):
-        drawn = np.int64(bag[row] > 0)
-        weight = max(np.int64(bag[row] * scale + 0.5), drawn)
+        drawn = signed(bag[row] > 0)
+        weight = max(signed(bag[row] * scale + 0.5), drawn)
         sample = samples[unsigned(n_samples)]
         sample.row, sample.target, sample.tally = row, data.codes[row], weight << WEIGHT_SHIFT | 1
         n_samples, total = n_samples + drawn, total + weight
@@ -58,13 +58,13 @@ def _spread_targets(data: Data, samples: Array, draft: Any) -> None:
     """Round a node's regression labels to TARGET_STEPS steps across their own range."""
     lowest, highest = len(data.labels), 0
     for i in range(draft.start, draft.end):
-        code = np.int64(data.codes[samples[i].row])
+        code = signed(data.codes[samples[i].row])
         lowest, highest = min(lowest, code), max(highest, code)
     origin, span = data.labels[lowest], data.labels[highest] - data.labels[lowest]
     draft.origin, draft.unit = origin, span / TARGET_STEPS
     for i in range(draft.start, draft.end):
         share = (data.labels[data.codes[samples[i].row]] - origin) / span if span else 0.0
-        samples[i].target = np.int64(share * TARGET_STEPS + 0.5)
+        samples[i].target = signed(share * TARGET_STEPS + 0.5)
 
 
 @step
@@ -73,7 +73,7 @@ def _sum_targets(samples: Array, draft: Any) -> tuple[int, int, int]:
     tally = total = highest = 0
     lowest = TARGET_STEPS
     for i in range(unsigned(draft.start), unsigned(draft.end)):
-        target = np.int64(samples[i].target)
+        target = signed(samples[i].target)
         tally += samples[i].tally
         total += (samples[i].tally >> WEIGHT_SHIFT) * target
         lowest, highest = min(lowest, target), max(highest, target)
@@ -134,8 +134,8 @@ def sum_up(
     elif data.n_classes:
         impurity = impurity_of_two(data, rules.criterion, weight, total)
     start, end, scale = (
-        np.int64(draft.start),
-        np.int64(draft.end),
+        signed(draft.start),
+        signed(draft.end),
         (2 if data.n_classes else 1) / weight,
     )
     return Node(start, end, tally, total, n_present, impurity, origin, scale, smallest_leaf, key)
@@ -155,10 +155,10 @@ def partition(data: Data, scratch: Scratch, draft: Any) -> None:
     """Move a split node's rows to the other buffer, left child first, keeping their order."""
     source, target = scratch.samples[draft.depth & 1], scratch.samples[~draft.depth & 1]
     ranks, missing_right = data.ranks[draft.column >> 1], draft.column & 1
-    last_left = np.int64(draft.cut) + 1 - missing_right
-    left, right = np.int64(draft.start), np.int64(draft.middle)
+    last_left = signed(draft.cut) + 1 - missing_right
+    left, right = signed(draft.start), signed(draft.middle)
     for i in range(unsigned(draft.start), unsigned(draft.end)):
         # As in prediction, subtracting 1 wraps a missing value round to the highest rank.
-        goes_right = np.int64(np.uint32(ranks[source[i].row] - missing_right) > last_left)
+        goes_right = signed(np.uint32(ranks[source[i].row] - missing_right) > last_left)
         target[unsigned(left + ((right - left) & -goes_right))] = source[i]
         left, right = left + 1 - goes_right, right + goes_right

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rf_sql.jit import step, trailing_zeros, unsigned
+from rf_sql.jit import signed, step, trailing_zeros, unsigned
 from rf_sql.training.criteria import gain_of_classes, gain_of_sums
 from rf_sql.training.histogram import WORD, count_lanes
 from rf_sql.training.state import (
@@ -35,7 +35,7 @@ def _take_sums(data: Data, scratch: Scratch, bin_: int, keep: int) -> tuple[int,
     one, other = unsigned(start + scratch.classes[0]), unsigned(start + scratch.classes[1])
     first, second = histogram[one], histogram[other]
     histogram[one], histogram[other] = first & keep, second & keep
-    is_tally = -np.int64(data.n_classes > 0)
+    is_tally = -signed(data.n_classes > 0)
     return first + (second & is_tally), second >> (WEIGHT_SHIFT & is_tally)
 
 
@@ -79,7 +79,7 @@ def _sweep(
 
     The sweep that sends missing values right comes last, and clears the bins as it reads them.
     """
-    keep, best = -np.int64(missing_left), -1
+    keep, best = -signed(missing_left), -1
     for k in range(node.n_present * many):
         scratch.class_left[k] = 0
     tally, total = _take(data, scratch, node, many, 0, keep) if missing_left else (0, 0)
@@ -97,7 +97,7 @@ def _sweep(
                 gain = gain_of_sums(data, criterion, node, tally >> WEIGHT_SHIFT, total)
             spare = (tally - node.smallest_leaf) | (node.tally - node.smallest_leaf - tally)
             candidate = (np.float64(gain).view(np.int64) | _BIN_MASK) - bin_
-            best = max(best, candidate | -np.int64(spare & _TALLY_SIGNS != 0))
+            best = max(best, candidate | -signed(spare & _TALLY_SIGNS != 0))
     return best
 
 
@@ -137,7 +137,7 @@ def scan(
             left_tally = scratch.left_tally[unsigned(~found & _BIN_MASK)]
     if has_missing:
         _take(data, scratch, node, many, 0, 0)
-    split, gain = no_split(), np.int64(best & ~_BIN_MASK).view(np.float64)
+    split, gain = no_split(), signed(best & ~_BIN_MASK).view(np.float64)
     if best >= 0 and gain >= beat:
         if not has_missing:
             missing_left = left_tally >> WEIGHT_SHIFT > (node.tally - left_tally) >> WEIGHT_SHIFT

@@ -28,7 +28,7 @@ ROUTES = ["case", "table", "batches", "native", "installed case", "installed tab
 def scored_by(route, model, data, con, monkeypatch):
     con.from_arrow(data).create("given")
     if route == "batches":
-        monkeypatch.setattr(layouts, "BATCH_NODES", 100)
+        monkeypatch.setattr(layouts, "BATCH_NODES", 40)
         return model.score("given", layout="case", con=con).fetchall()
     if route in ("case", "table"):
         return model.score("given", layout=route, con=con).fetchall()

@@ -118,7 +118,7 @@ def test_equal_instants_score_equally_in_any_unit_or_zone(con):
     forms = [
         "DATE '2024-03-01'",
         "TIMESTAMP_MS '2024-03-01'",
-        "TIMESTAMPTZ '2024-03-01 09:00+09'",
+        "TIMESTAMPTZ '2024-03-01 09:00:00+09'",
         "'2024-03-01T01:00:00+01:00'",
         "'2024-03-01'",
     ]

@@ -81,7 +81,7 @@ def _result_sql(con: Connection, call: MLCall) -> str:
 
 
 def _settings(call: MLCall) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for argument in call.expressions:
         if isinstance(argument, exp.Struct):
             settings |= {

@@ -42,12 +42,12 @@ def changes_database(sql: str) -> bool:
 def _run(con: Connection, statement: Any) -> Relation | None:
     _localise_names(con, statement)
     if _is_about_model(statement, exp.Drop):
-        return drop_model(
-            con, statement.find(exp.Table), if_exists=bool(statement.args.get("exists"))
-        )
+        drop_model(con, statement.find(exp.Table), if_exists=bool(statement.args.get("exists")))
+        return None
     expand_calls(con, statement)
     if _is_about_model(statement, exp.Create):
-        return create_model(con, statement)
+        create_model(con, statement)
+        return None
     found = con.sql(to_duckdb(statement))
     return None if found is None else con.from_arrow(found.to_arrow_table())
 

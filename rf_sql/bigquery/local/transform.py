@@ -32,7 +32,7 @@ def apply_transform(
             raise RfSqlError(f"ML.{dotted.expression.name.upper()} is not available locally.")
     if select.find(exp.AggFunc, exp.Subquery):
         raise RfSqlError("TRANSFORM cannot hold aggregates or subqueries.")
-    computed = {}
+    computed: dict[str, str] = {}
     for item in select.expressions:
         if not isinstance(item, exp.Alias | exp.Column | exp.Star):
             raise RfSqlError(f"TRANSFORM needs a name for {item.sql('bigquery')}. Add AS name.")
