@@ -162,8 +162,8 @@ def main() -> None:
         ]
         for data in sets:
             if data.name in ("letter", "covertype50k"):
-                rows = resampled(data, 100_000)  # and few trees: orbital takes minutes on twenty
-                found.append(beside_orbital(data, rows, given.repeats, n_estimators=5, max_depth=8))
+                rows = resampled(data, 100_000)  # and few trees: orbital takes minutes on five
+                found.append(beside_orbital(data, rows, given.repeats, n_estimators=2, max_depth=8))
         show("Nested CASE beside orbital, in seconds", found)
     with tempfile.TemporaryDirectory() as name:
         if "default" in given.parts:

@@ -137,7 +137,7 @@ def scan(
             left_tally = scratch.left_tally[unsigned(~found & _BIN_MASK)]
     if has_missing:
         _take(data, scratch, node, many, 0, 0)
-    split, gain = no_split(), signed(best & ~_BIN_MASK).view(np.float64)
+    split, gain = no_split(), np.int64(best & ~_BIN_MASK).view(np.float64)
     if best >= 0 and gain >= beat:
         if not has_missing:
             missing_left = left_tally >> WEIGHT_SHIFT > (node.tally - left_tally) >> WEIGHT_SHIFT

@@ -26,7 +26,8 @@ def _first_window(data: Data, rules: Rules, samples: Array, node: Node, feature:
     stride = max(n_rows >> _RANGE_ROWS_LOG2, 1) if estimate else 1
     low, high, any_missing = rank_range(data.ranks[unsigned(feature)], samples, node, stride)
     if rules.random_cuts:
-        return Window(low + below(high - low, node.key, feature) + 1, 0, 2, True)
+        # Bins wider than any rank put every value on one side of the cut or the other.
+        return Window(low + below(high - low, node.key, feature) + 1, 32, 2, any_missing)
     return window_over(low, high, rules.n_bins, any_missing or stride > 1)
 
 
