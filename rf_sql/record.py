@@ -11,9 +11,21 @@ import numpy as np
 from rf_sql.decision import Decision
 from rf_sql.features.feature import Feature, Label
 from rf_sql.forest.arrays import WHOLE_SHARE, Array, Forest
-from rf_sql.parameters import Parameters
+from rf_sql.parameters import CLASSIFICATION, REGRESSION, Parameters
 
 Metrics = dict[str, Any]
+# The metrics that BigQuery ML has names for, in the order of ML.EVALUATE.
+METRICS = {
+    CLASSIFICATION: ("precision", "recall", "accuracy", "f1_score", "log_loss", "roc_auc"),
+    REGRESSION: (
+        "mean_absolute_error",
+        "mean_squared_error",
+        "mean_squared_log_error",
+        "median_absolute_error",
+        "r2_score",
+        "explained_variance",
+    ),
+}
 
 
 @dataclass(frozen=True)

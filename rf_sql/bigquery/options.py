@@ -9,22 +9,11 @@ from typing import Any
 from rf_sql.dialects import BIGQUERY
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.parameters import CLASSIFICATION, REGRESSION
+from rf_sql.record import METRICS
 
 Options = dict[str, Any]
 
 MODEL_TYPES = {"RANDOM_FOREST_CLASSIFIER": CLASSIFICATION, "RANDOM_FOREST_REGRESSOR": REGRESSION}
-# What ML.EVALUATE returns, in order, and so also what tuning can aim for.
-METRICS = {
-    CLASSIFICATION: ("precision", "recall", "accuracy", "f1_score", "log_loss", "roc_auc"),
-    REGRESSION: (
-        "mean_absolute_error",
-        "mean_squared_error",
-        "mean_squared_log_error",
-        "median_absolute_error",
-        "r2_score",
-        "explained_variance",
-    ),
-}
 
 
 @dataclass(frozen=True)

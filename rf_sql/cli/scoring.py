@@ -147,7 +147,7 @@ def install(
     model = options.load_model(model_path).with_threshold(threshold, positive)
     with options.opened(db, write=True, create=create) as con:
         model.install(con, name, **options.given(arguments))
-    tell(f"Installed. Score a table with: FROM {name}(some_table)")
+    tell(f"Installed. Score a table with: FROM {name}('some_table')")
 
 
 @click.command()

@@ -10,26 +10,11 @@ import numpy as np
 
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.forest.arrays import Array
-from rf_sql.record import Metrics, Prediction
+from rf_sql.parameters import CLASSIFICATION, REGRESSION
+from rf_sql.record import METRICS, Metrics, Prediction
 
-CLASS_METRICS = (
-    "precision",
-    "recall",
-    "accuracy",
-    "f1_score",
-    "log_loss",
-    "roc_auc",
-    "brier_score",
-    "average_precision",
-)
-VALUE_METRICS = (
-    "mean_absolute_error",
-    "mean_squared_error",
-    "mean_squared_log_error",
-    "median_absolute_error",
-    "r2_score",
-    "explained_variance",
-)
+CLASS_METRICS = (*METRICS[CLASSIFICATION], "brier_score", "average_precision")
+VALUE_METRICS = METRICS[REGRESSION]
 _SMALLEST = np.finfo(np.float64).eps
 
 

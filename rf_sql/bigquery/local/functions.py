@@ -150,7 +150,7 @@ def _predict_sql(
     selected = ", ".join(f"{sql} AS {name}" for name, sql in outputs.items())
     return (
         f"WITH rf_sql_input AS ({local.prepared(query, carried)}) SELECT {selected} "
-        f"FROM {macro}(rf_sql_input)"
+        f"FROM {macro}('rf_sql_input')"
     )
 
 

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from rf_sql.bigquery.local.models import COMPUTED
-from rf_sql.bigquery.options import METRICS
 from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import distinct_names
 from rf_sql.forest.arrays import LEAF, Array
 from rf_sql.inspection.evaluation import predict_means, read_labelled
 from rf_sql.inspection.metrics import Ranking, measure
-from rf_sql.record import ModelRecord
+from rf_sql.record import METRICS, ModelRecord
 
 Table = dict[str, list[Any]]  # column: values
 
