@@ -239,7 +239,6 @@ SPARK = Dialect(
     "THEN unix_micros(CAST({x} AS TIMESTAMP)) "
     "ELSE unix_micros(CAST(CAST(CAST({x} AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP)) END",
     fail="raise_error({message})",
-    widen="CAST({x} AS BIGINT)",
     legal_name=lambda name: name.replace("${", "_{"),
     max_nodes=60_000,
 )

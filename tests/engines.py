@@ -163,6 +163,7 @@ def spark_session():
         settings = {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.memory": "3g",  # one session keeps the plans of every test
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.session.timeZone": "Asia/Tokyo",

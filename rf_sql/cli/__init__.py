@@ -18,6 +18,8 @@ from rf_sql.errors import RfSqlError, log
 class _Commands(click.Group):
     """Reports a user's mistake as one message, never as a traceback."""
 
+    interrupted = False
+
     def invoke(self, ctx: click.Context) -> object:
         log.addHandler(handler := NoticeHandler())
         log.setLevel(logging.INFO)
@@ -29,9 +31,10 @@ class _Commands(click.Group):
             raise click.ClickException(
                 "Out of memory. Use --sample, or a smaller forest."
             ) from error
-        except RuntimeError as error:
-            if str(error) != "Query interrupted":
+        except (KeyboardInterrupt, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and str(error) != "Query interrupted":
                 raise
+            _Commands.interrupted = True
             raise click.Abort from error
         except Exception as error:
             if "duckdb" not in type(error).__module__:
@@ -69,8 +72,8 @@ def main() -> None:
         cli(prog_name="rf-sql")
     except OSError as error:
         sys.exit(f"Error: {printable(str(error))}")
-    except SystemExit as ended:
-        if isinstance(ended.__context__, click.Abort):
+    except SystemExit:
+        if _Commands.interrupted:
             sys.stderr.flush()
             atexit._run_exitfuncs()
             os._exit(130)  # a kernel cannot be interrupted, and a clean exit would wait for it

@@ -56,7 +56,8 @@ def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
         )
         for metric, score in budget["restricted"].items():
             cost = budget["unrestricted"][metric] - score
-            say(f"  {metric} {score:.4f} {budget['rows']}; the limit cost {cost:.4f}")
+            effect = f"{'cost' if cost > 0 else 'gained'} {abs(cost):.4f}"
+            say(f"  {metric} {score:.4f} {budget['rows']}; the limit {effect}")
     _print_quality(facts, every_metric)
 
 

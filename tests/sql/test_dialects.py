@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from parity import assert_matches_kernel
-from samples import as_table, awkward, mixed, numbers
+from samples import AWKWARD, as_table, awkward, mixed, numbers
 
 import rf_sql
 from rf_sql import RfSqlError
@@ -66,7 +66,7 @@ def test_awkward_names_and_strings_stay_text(engine):
     data = awkward(60)
     if engine[0] == "spark":  # it would expand this name as a variable, even in backticks
         with pytest.raises(RfSqlError, match="Spark"):
-            rf_sql.train(data, data.column_names[-1], n_estimators=3).to_sql("given", "spark")
+            rf_sql.train(data, data.column_names[-1], features=AWKWARD[5]).to_sql("t", "spark")
         data = data.rename_columns([name.replace("$", "") for name in data.column_names])
     rows = check(engine, rf_sql.train(data, data.column_names[-1], n_estimators=3), data)
     assert [row[1] for row in rows] == data.column(0).to_pylist()
