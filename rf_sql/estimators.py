@@ -9,22 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_is_fitted
 
 from rf_sql.errors import RfSqlError
 from rf_sql.features.columns import as_matrix, evaluate
 from rf_sql.features.feature import Feature
-from rf_sql.features.label import check_magnitude
+from rf_sql.fitting import sklearn_inputs as inputs
 from rf_sql.fitting.arrays import default_names, features_as_typed, frame_columns, label_of
 from rf_sql.fitting.fit import Fit, Fitter, assess
-from rf_sql.fitting.rows import checked_weights
 from rf_sql.fitting.table import TrainingTable, order_levels
 from rf_sql.forest.arrays import LEAF, Array, Forest
 from rf_sql.forest.build import concatenate
@@ -118,26 +110,14 @@ class _Forest(BaseEstimator):
 
     def _table(self, X: Any, y: Any, sample_weight: Any, earlier: Model | None) -> TrainingTable:
         name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
-        X = self._checked(X, y, reset=earlier is None)
-        y = np.asarray(y)
-        if y.ndim == 2 and y.shape[1] > 1:
-            raise RfSqlError(
-                "rf_sql does not support multi-output labels. Fit one forest for each."
-            )
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_consistent_length(X, y)
-        y, classes = self._encode(y, earlier is None)
-        weights = None
-        if sample_weight is not None:
-            weights = checked_weights(sample_weight, "sample_weight")
-            if weights.shape not in ((), y.shape):
-                raise RfSqlError(f"sample_weight has shape {weights.shape}, not {y.shape}.")
-            weights = weights * np.ones(len(y))
+        X = inputs.checked_rows(self, X, y, reset=earlier is None)
+        y, classes = self._encode(inputs.checked_labels(y, X.shape[0]), earlier is None)
+        weights = inputs.checked_sample_weight(sample_weight, len(y))
         names = list(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
         label, values = label_of(name, classes), list[Array]()
         if earlier is not None:
             features, values = earlier.features, list(self._as_matrix(X).T)
-        elif _is_matrix(X):
+        elif inputs.is_matrix(X):
             features, values = tuple(map(Feature, names)), X.T
         else:
             features = features_as_typed(columns := frame_columns(X, names))
@@ -149,8 +129,7 @@ class _Forest(BaseEstimator):
 
     def _encode(self, y: Array, reset: bool) -> tuple[Array, Array | None]:
         """The labels as the core takes them, and the classes if there are any."""
-        check_magnitude("y", y := check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
-        return y, None
+        return inputs.as_values(y), None
 
     def _extend(self, earlier: Model, table: TrainingTable, parameters: Parameters) -> Fit:
         matrix = as_matrix(list(table.values))
@@ -190,39 +169,14 @@ class _Forest(BaseEstimator):
             self.oob_score(y, predicted) if callable(self.oob_score) else model.summary.oob[default]
         )
 
-    def _checked(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
-        """X as a matrix of floats if it holds only numbers, or else as it came."""
-        validated = not reset and not hasattr(self, "feature_names_in_")
-        if validated and _is_matrix(X) and X.shape[1] == self.n_features_in_ and len(X):
-            return X
-        is_array = not hasattr(X, "columns") and not hasattr(X, "toarray")
-        if is_array and not reset and not self.model_.reads_only_numbers:
-            X = checked = np.asarray(X, object)  # "10" has to stay text, whatever is beside it
-        elif not hasattr(X, "shape") or _holds_only_numbers(X):
-            try:
-                floats = [np.float64, np.float32]
-                checked = check_array(
-                    X, accept_sparse=True, dtype=floats, ensure_all_finite=False, estimator=self
-                )
-            except ValueError as error:
-                if "could not convert string" not in str(error):
-                    raise
-                X = checked = np.asarray(X, object)
-        else:
-            checked = X
-        validate_data(
-            self, X if hasattr(X, "columns") else checked, y, reset=reset, skip_check_array=True
-        )
-        return checked.toarray() if hasattr(checked, "toarray") else checked
-
     def _matrix(self, X: Any) -> Array:
         if not hasattr(self, "model_"):
             check_is_fitted(self)
-        return self._as_matrix(self._checked(X, reset=False))
+        return self._as_matrix(inputs.checked_rows(self, X, reset=False))
 
     def _as_matrix(self, X: Any) -> Array:
         features = self.model_.features
-        if _is_matrix(X) and self.model_.reads_only_numbers:
+        if inputs.is_matrix(X) and self.model_.reads_only_numbers:
             return X
         return as_matrix(evaluate(features, frame_columns(X, [own.name for own in features])))
 
@@ -230,22 +184,6 @@ class _Forest(BaseEstimator):
         matrix = self._matrix(X)
         forest = forest or self.model_.forest
         return self.model_.means(predict_totals(forest, matrix, self.n_jobs), forest.n_trees)
-
-
-def _is_matrix(X: Any) -> bool:
-    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
-
-
-def _holds_only_numbers(X: Any) -> bool:
-    """False for a data frame with any other column. Arrays are found out by converting."""
-    if not hasattr(X, "columns"):
-        return True
-    types = X.schema.types if hasattr(X, "column_names") else set(X.dtypes)
-    return all(
-        str(own).lower().startswith(("int", "uint", "float", "double"))
-        and "interval" not in str(own)
-        for own in types
-    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -296,8 +234,7 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
             return np.log(self._means(X))
 
     def _encode(self, y: Array, reset: bool) -> tuple[Array, Array]:
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+        classes, codes = inputs.as_classes(y)
         if not (reset or np.array_equal(classes, self.classes_)):
             raise RfSqlError("warm_start needs the same classes in every call of fit.")
         self.classes_, self.n_classes_ = classes, len(classes)

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
 from numba.core import event
 from numba.cpython.unsafe import numbers
-from numba.extending import intrinsic
 
 from rf_sql.errors import log
 
@@ -43,24 +41,6 @@ def step(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def _add_pair(typing: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
-    """Add to `array[index]` and `array[index + 1]`, both int64, with one vector instruction."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.VectorType(ir.IntType(64), 2)
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), pair.as_pointer())
-        addend = pair(ir.Undefined)
-        for lane in (0, 1):
-            addend = builder.insert_element(addend, arguments[2 + lane], ir.IntType(32)(lane))
-        builder.store(builder.add(builder.load(address, align=8), addend), address, align=8)
-
-    return numba.void(array, numba.int64, numba.int64, numba.int64), generate
-
-
-add_pair: Any = intrinsic(_add_pair)
-
-
 class _CompileNotice(event.Listener):
     """Explains the pause when the disk cache has no machine code for a kernel yet."""
 
@@ -75,4 +55,4 @@ class _CompileNotice(event.Listener):
         """Nothing follows the notice."""
 
 
-event.register("numba:compile", _CompileNotice())  # type: ignore[no-untyped-call]
+event.register("numba:compile", _CompileNotice())

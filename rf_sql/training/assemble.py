@@ -5,7 +5,7 @@ import numpy as np
 from rf_sql.forest.arrays import LEAF, NODE, Array, Cuts, Forest
 from rf_sql.forest.build import distinct_rows
 from rf_sql.jit import kernel, signed, step, unsigned
-from rf_sql.limits import MAX_NODES, check_limit
+from rf_sql.limits import MAX_NODES, check_limit, check_memory
 from rf_sql.training.candidates import Ranked
 from rf_sql.training.state import Trees
 
@@ -15,14 +15,14 @@ _GROUP = 256  # cuts are counted in groups, so that a byte for each is enough
 class Assembly:
     """Takes trees a few at a time, so that the forest is never held twice."""
 
-    def __init__(self, ranked: Ranked, pure_values: Array) -> None:
-        self._ranked = ranked
+    def __init__(self, ranked: Ranked, pure_values: Array, n_trees: int) -> None:
+        self._ranked, self._n_trees = ranked, n_trees
         self._cut_starts = np.cumsum([0, *ranked.candidates.counts])
         self._cut_used = np.zeros(self._cut_starts[-1] + 1, np.uint8)
         self._n_pure = self._n_values = len(pure_values)
         self._values = [pure_values]
-        self._buffers = (bytearray(), bytearray(), bytearray())
-        self._sizes = [0]
+        self._columns = [np.empty(0, kind) for kind in (NODE, np.float32, np.float32)]
+        self._roots = [0]
         # Class shares repeat a great deal. Means seldom do, so they are not worth sorting.
         self._deduplicate = pure_values.shape[1] > 1
 
@@ -36,21 +36,29 @@ class Assembly:
             trees.nodes, self._cut_starts, self._cut_used, self._n_pure, index + self._n_values
         )
         self._n_values += len(values)
-        self._sizes += trees.sizes.tolist()
-        for buffer, array in zip(self._buffers, trees[:3], strict=True):
-            buffer += array.view(np.uint8).data
-        n_nodes = len(self._buffers[0]) // NODE.itemsize
-        check_limit(n_nodes, MAX_NODES, "nodes", "Raise min_samples_leaf or grow fewer trees.")
+        start = self._roots[-1]
+        self._roots += (start + np.cumsum(trees.sizes)).tolist()
+        if self._roots[-1] > len(self._columns[0]):
+            self._make_room(start)
+        for column, own in zip(self._columns, trees[:3], strict=True):
+            column[start : self._roots[-1]].view(np.uint8)[:] = own.view(np.uint8)
 
-    @property
-    def n_bytes(self) -> int:
-        """The memory that the trees added so far will take while the forest is put together."""
-        return sum(map(len, self._buffers)) + 3 * sum(part.nbytes for part in self._values[1:])
+    def _make_room(self, n_kept: int) -> None:
+        """Reserve more than the forest is likely to need. What is not written costs nothing."""
+        n_nodes, scale = self._roots[-1], self._n_trees / (len(self._roots) - 1)
+        check_limit(
+            n_nodes * scale, MAX_NODES, "nodes", "Raise min_samples_leaf or grow fewer trees."
+        )
+        node_bytes = n_nodes * sum(column.itemsize for column in self._columns)
+        check_memory((node_bytes + 3 * sum(part.nbytes for part in self._values[1:])) * scale)
+        room = min(int(n_nodes * scale * 1.25), MAX_NODES)
+        for place, column in enumerate(self._columns):
+            self._columns[place] = np.empty(room, column.dtype)
+            self._columns[place][:n_kept] = column[:n_kept]
 
     def finish(self) -> Forest:
         """The forest. The training ranks are rewritten in place to count its cuts alone."""
-        nodes = np.frombuffer(self._buffers[0], NODE)
-        weight, gain = (np.frombuffer(buffer, np.float32) for buffer in self._buffers[1:])
+        nodes, weight, gain = (column[: self._roots[-1]] for column in self._columns)
         values = np.concatenate(self._values)
         if self._deduplicate and len(self._values) > 1:
             values, value_index = distinct_rows(values)
@@ -59,7 +67,7 @@ class Assembly:
             values, value_index = values[used], np.cumsum(used) - 1
         cut_values = self._ranked.candidates.select(self._cut_used[:-1].view(bool))
         starts = _renumber(nodes, self._ranked.ranks, self._cut_starts, self._cut_used, value_index)
-        return Forest(Cuts(cut_values, starts), nodes, weight, gain, np.cumsum(self._sizes), values)
+        return Forest(Cuts(cut_values, starts), nodes, weight, gain, np.array(self._roots), values)
 
 
 @kernel

@@ -5,8 +5,11 @@ A node with two classes is scored like a regression on 0 and 1, which needs no l
 
 import math
 
-from rf_sql.jit import step, unsigned
-from rf_sql.training.state import ENTROPY, POISSON, WEIGHT_SHIFT, Data, Node, Scratch
+import numpy as np
+
+from rf_sql.jit import signed, step, unsigned
+from rf_sql.training.state import ENTROPY, POISSON, Data, Node, Scratch, weight_of
+from rf_sql.training.vectors import INT64S, advance, load, repeated, sum_of
 
 
 @step
@@ -30,57 +33,61 @@ def impurity_of_two(data: Data, criterion: int, weight: int, ones: int) -> float
 
 @step
 def impurity_of_classes(
-    data: Data, criterion: int, scratch: Scratch, n_present: int, weight: int
+    data: Data, criterion: int, scratch: Scratch, n_classes: int, weight: int
 ) -> tuple[int, float]:
-    """The sum of the squares of `scratch.class_total`, and its impurity."""
+    """The sum of the squared weights in `scratch.class_total`, and their impurity."""
     squares, logs = 0, 0.0
-    for k in range(n_present):
-        squares += scratch.class_total[k] * scratch.class_total[k]
-        logs += x_log_x(data, scratch.class_total[k]) if criterion == ENTROPY else 0.0
+    for k in range(n_classes):
+        own = weight_of(scratch.class_total[k])
+        squares += own * own
+        logs += x_log_x(data, own) if criterion == ENTROPY else 0.0
     if criterion == ENTROPY:
         return squares, x_log_x(data, weight) - logs
     return squares, (weight * weight - squares) / weight
 
 
 @step
-def _poisson_score(node: Node, weight: int, total: int) -> float:
+def _poisson_score(node: Node, weight: int, total: float) -> float:
     labels = total + node.origin * weight
     return labels * math.log(labels / weight) if labels > 0 else -math.inf
 
 
 @step
-def gain_of_sums(data: Data, criterion: int, node: Node, left: int, left_total: int) -> float:
+def gain_of_sums(data: Data, criterion: int, node: Node, left: int, left_total: float) -> float:
     """The gain when a weight of `left`, whose targets add up to `left_total`, goes left."""
-    weight = node.tally >> WEIGHT_SHIFT
+    weight = weight_of(node.tally)
     right, right_total = weight - left, node.total - left_total
     if criterion == ENTROPY:
-        after = binary_entropy(data, left, left_total) + binary_entropy(data, right, right_total)
+        after = binary_entropy(data, left, signed(left_total))
+        after += binary_entropy(data, right, signed(right_total))
         return max(node.impurity - after, 0.0)
     if criterion == POISSON:
         after = _poisson_score(node, left, left_total) + _poisson_score(node, right, right_total)
         if after == -math.inf:  # a child that predicts 0 has infinite deviance
             return -1.0
         return max(after - _poisson_score(node, weight, node.total), 0.0)
-    gap = float(left_total) * weight - float(node.total) * left
-    return gap * gap * node.gain_scale / (float(left) * (float(weight) - float(left)))
+    on_left = float(np.int32(left))  # vectors convert only 32 bits at once
+    gap = left_total * weight - float(node.total) * on_left
+    return gap * gap * node.gain_scale / (on_left * (weight - on_left))
 
 
 @step
-def gain_of_classes(data: Data, criterion: int, scratch: Scratch, node: Node, left: int) -> float:
-    """The gain when `scratch.class_left`, which weighs `left` in all, goes left."""
-    weight = node.tally >> WEIGHT_SHIFT
-    right = weight - left
+def gain_of_classes(data: Data, criterion: int, scratch: Scratch, node: Node, tally: int) -> float:
+    """The gain when `scratch.class_left`, which adds up to `tally`, goes left."""
+    weight, left = weight_of(node.tally), weight_of(tally)
+    right, on_left, in_node = weight - left, scratch.class_left, scratch.class_total
     if criterion == ENTROPY:
         after = x_log_x(data, left) + x_log_x(data, right)
-        for k in range(node.n_present):
-            on_left = scratch.class_left[k]
-            after -= x_log_x(data, on_left) + x_log_x(data, scratch.class_total[k] - on_left)
+        for k in range(node.n_classes):
+            after -= x_log_x(data, weight_of(on_left[k]))
+            after -= x_log_x(data, weight_of(in_node[k] - on_left[k]))
         return max(node.impurity - after, 0.0)
-    left_squares = right_squares = 0
-    for k in range(node.n_present):
-        on_left = scratch.class_left[k]
-        on_right = scratch.class_total[k] - on_left
-        left_squares += on_left * on_left
-        right_squares += on_right * on_right
-    after = (float(left_squares) * right + float(right_squares) * left) / float(left * right)
-    return max(after - node.total / weight, 0.0)
+    left_squares = right_squares = repeated(on_left, 0)
+    k = 0
+    while k < node.n_classes:
+        lefts = weight_of(load(on_left, k))
+        rights = weight_of(load(in_node, k) - load(on_left, k))
+        left_squares, right_squares = left_squares + lefts * lefts, right_squares + rights * rights
+        k = advance(k, INT64S)
+    after = float(sum_of(left_squares)) * right + float(sum_of(right_squares)) * left
+    return max(after / float(left * right) - node.total / weight, 0.0)

@@ -28,8 +28,11 @@ def _prune(drafts: Array, samples: Array, leaf_price: float) -> None:
 def _mixed_value(data: Data, scratch: Scratch, draft: Any, value: Array) -> None:
     samples = scratch.samples[draft.depth & 1]
     if data.n_classes:
+        for k in range(len(value)):
+            value[k] = 0
         for i in range(draft.start, draft.end):
-            value[samples[i].target] += scratch.bag[samples[i].row]
+            row = samples[i].row
+            value[data.codes[row]] += scratch.bag[row]
         return
     base = data.labels[data.codes[samples[draft.start].row]]
     weight = total = 0.0
@@ -50,10 +53,8 @@ def finish_tree(
     queue, n_codes = scratch.frontier, max(data.n_classes, len(data.labels))
     queue[0], n_queued, n_written = 0, 1, 0
     while n_written < n_queued:
-        draft, place = (
-            scratch.drafts[unsigned(queue[unsigned(n_written)])],
-            unsigned(root + n_written),
-        )
+        draft = scratch.drafts[unsigned(queue[unsigned(n_written)])]
+        place = unsigned(root + n_written)
         node, is_split = out.nodes[place], draft.child > 0
         queue[unsigned(n_queued)], queue[unsigned(n_queued + 1)] = draft.child, draft.child + 1
         node.column, node.cut = draft.column if is_split else LEAF, draft.cut * is_split

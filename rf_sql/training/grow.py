@@ -10,7 +10,16 @@ from rf_sql.training.histogram import first_rank, last_rank
 from rf_sql.training.nodes import gain_unit, load_bag, partition, sum_up
 from rf_sql.training.randomness import derive, tree_key
 from rf_sql.training.search import find_split
-from rf_sql.training.state import COUNT_MASK, WEIGHT_SHIFT, Data, Rules, Scratch, Split, Trees
+from rf_sql.training.state import (
+    COUNT_MASK,
+    WEIGHT_SHIFT,
+    Data,
+    Rules,
+    Scratch,
+    Split,
+    Trees,
+    weight_of,
+)
 
 
 @step
@@ -30,16 +39,16 @@ def _plan_split(
     """Record a new node's best split in its draft. Returns False if it has to be a leaf."""
     samples = scratch.samples[draft.depth & 1]
     n_rows = draft.end - draft.start
-    only_label = ~signed(data.codes[samples[unsigned(draft.start)].row])
+    first = samples[unsigned(draft.start)]
     if n_rows == 1:
-        draft.weight = (samples[unsigned(draft.start)].tally >> WEIGHT_SHIFT) / bag_weight
-        draft.child = only_label
+        draft.weight = weight_of(first.tally) / bag_weight
+        draft.child = ~signed(data.codes[first.row])
         return False
     min_leaf_weight = signed(math.ceil(rules.min_leaf_share * bag_weight))
     smallest_leaf = min_leaf_weight << WEIGHT_SHIFT | rules.min_leaf_rows
     node = sum_up(data, rules, scratch, draft, smallest_leaf, key)
-    draft.weight = (node.tally >> WEIGHT_SHIFT) / bag_weight
-    draft.child = only_label if node.impurity == 0 else 0
+    draft.weight = weight_of(node.tally) / bag_weight
+    draft.child = ~signed(data.codes[first.row]) if node.impurity == 0 else 0
     if node.impurity == 0 or n_rows < rules.min_split_rows or draft.depth >= rules.max_depth:
         return False
     split = find_split(data, rules, scratch, samples, node)
@@ -88,11 +97,13 @@ def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
     drafts = scratch.drafts
     n_samples, bag_weight = load_bag(data, rules, scratch)
     drafts[0].start, drafts[0].end, drafts[0].depth = 0, n_samples, 0
+    drafts[0].n_classes = data.n_classes
     n_nodes, n_planned, n_waiting = 1, 0, 0
     while True:
         for index in range(n_planned, n_nodes):
             draft = drafts[unsigned(index)]
             if _plan_split(data, rules, scratch, draft, bag_weight, derive(key, index)):
+                partition(data, scratch, draft)  # now, while its rows are in the cache
                 _push(rules, scratch, n_waiting, index)
                 n_waiting += 1
         n_planned = n_nodes
@@ -100,11 +111,11 @@ def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
             return n_nodes
         parent = drafts[unsigned(_pop(rules, scratch, n_waiting))]
         n_waiting -= 1
-        partition(data, scratch, parent)
         left, right = drafts[unsigned(n_nodes)], drafts[unsigned(n_nodes + 1)]
         left.start, left.end = parent.start, parent.middle
         right.start, right.end = parent.middle, parent.end
         left.depth = right.depth = parent.depth + 1
+        left.n_classes = right.n_classes = parent.n_classes
         left.origin = right.origin = parent.origin
         left.unit = right.unit = parent.unit
         parent.child = n_nodes

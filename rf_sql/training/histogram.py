@@ -1,28 +1,42 @@
 """Bins a node's rows by one feature.
 
-A bin has one lane for each class, holding that class's tally. For regression it has two: the
-tally, and the weighted sum of targets.
+A bin has one lane for each class in the node, holding that class's tally. For regression it has
+two: the tally, and the weighted sum of targets.
 """
 
 from rf_sql.forest.arrays import Array
-from rf_sql.jit import add_pair, leading_zeros, signed, step, unsigned
-from rf_sql.training.state import WEIGHT_SHIFT, Data, Node, Scratch, Window
+from rf_sql.jit import leading_zeros, signed, step, unsigned
+from rf_sql.training.state import Data, Node, Scratch, Window
+from rf_sql.training.vectors import (
+    INT32S,
+    add_to,
+    advance,
+    gather,
+    greatest_of,
+    least_of,
+    load,
+    repeated,
+    store,
+    union_of,
+    widened,
+)
 
 WORD = 64  # with no more bins than this, the occupied ones are tracked in a register
+_LARGEST = 2**31 - 1
+
+
+def most_lanes(data: Data) -> int:
+    """The lanes of a bin at the root. Their number is always a power of two."""
+    return 1 << max(data.n_classes - 1, 1).bit_length()
 
 
 @step
-def count_lanes(data: Data) -> int:
-    return max(data.n_classes, 2)
-
-
-@step
-def window_over(low: int, high: int, n_bins: int, has_outliers: bool) -> Window:
+def window_over(low: int, high: int, n_bins: int) -> Window:
     """The finest window that gives the ranks from `low` to `high` bins of their own."""
     span, room = high - low, n_bins - 3
     shift = max(leading_zeros(room) - leading_zeros(span | 1), 0)
     shift += span >> shift >= room
-    return Window(low, shift, (span >> shift) + 3, has_outliers)
+    return Window(low, shift, (span >> shift) + 3)
 
 
 @step
@@ -36,66 +50,55 @@ def last_rank(window: Window, bin_: int, n_ranks: int) -> int:
 
 
 @step
-def rank_range(ranks: Array, samples: Array, node: Node, stride: int) -> tuple[int, int, bool]:
-    """Among every `stride`-th row of a node: the lowest and highest rank, and if any is missing."""
-    low, high, least = 0xFFFFFFFF, 1, 1
-    i = node.start
-    while i < node.end:
-        rank = signed(ranks[samples[unsigned(i)].row])
-        low, high, least = min(low, (rank - 1) & 0xFFFFFFFF), max(high, rank), min(least, rank)
-        i += stride
-    return min(low + 1, high), high, least == 0
+def fetch_ranks(data: Data, scratch: Scratch, node: Node, feature: int) -> tuple[int, int, bool]:
+    """Put a node's ranks in `scratch.cells`.
 
-
-@step
-def _find_lanes(
-    data: Data,
-    scratch: Scratch,
-    samples: Array,
-    node: Node,
-    ranks: Array,
-    window: Window,
-    plain: bool,
-) -> int:
-    """Note each row's place in the histogram. Returns the occupied bins, folded into a word."""
-    lanes, is_class = count_lanes(data), -signed(data.n_classes > 0)
-    base, occupied = window.low - (2 << window.shift), 0
-    for i in range(unsigned(node.start), unsigned(node.end)):
-        rank = signed(ranks[samples[i].row])
-        bin_ = (rank - base) >> window.shift
-        if not plain:
-            bin_ = max(min(bin_, window.top), 1) if rank else 0
-            if window.top >= WORD:
-                scratch.occupied[unsigned(bin_ >> 6)] |= 1 << (bin_ & 63)
-        occupied |= 1 << (bin_ & 63)
-        scratch.lane_of[i - unsigned(node.start)] = bin_ * lanes + (samples[i].target & is_class)
-    return occupied
-
-
-@step
-def fill(
-    data: Data, scratch: Scratch, samples: Array, node: Node, feature: int, window: Window
-) -> bool:
-    """Add the node's rows to the histogram. Returns False, and adds none, if they share one bin.
-
-    Finding every lane first lets the processor see early which additions depend on each other.
+    Returns the lowest that is not missing, the highest, and whether the rows differ at all.
     """
-    ranks = data.ranks[unsigned(feature)]
-    scratch.occupied[0] = 0
-    # The calls differ only in being given a constant, for which the compiler makes a tight loop.
-    if window.has_outliers or window.top >= WORD:
-        occupied = _find_lanes(data, scratch, samples, node, ranks, window, False)
+    ranks, cells = data.ranks[unsigned(feature)], scratch.cells
+    lowest, highest, i = repeated(cells, _LARGEST), repeated(cells, 0), 0
+    while i < node.n_rows:
+        found = gather(ranks, scratch.rows, i)
+        store(cells, i, found)
+        lowest, highest, i = min(lowest, found), max(highest, found), advance(i, INT32S)
+    low, high = least_of(lowest), greatest_of(highest)
+    varies = low < high
+    if low == 0:
+        lowest, i = repeated(cells, _LARGEST), 0
+        while i < node.n_rows:
+            lowest, i = min(lowest, (load(cells, i) - 1) & _LARGEST), advance(i, INT32S)
+        low = least_of(lowest) + 1
+    return low, high, varies
+
+
+@step
+def _find_bins(scratch: Scratch, node: Node, window: Window) -> None:
+    """Replace each rank in `scratch.cells` by where its bin starts, and mark the bins in use."""
+    cells, i = scratch.cells, 0
+    occupied = widened(repeated(cells, 0))
+    while i < node.n_rows:
+        ranks = load(cells, i)
+        is_present = (0 - ranks) >> 31
+        bins = max(min(((ranks - window.low) >> window.shift) + 2, window.top), 1) & is_present
+        store(cells, i, bins << node.lane_bits)
+        occupied, i = occupied | 1 << widened(bins & WORD - 1), advance(i, INT32S)
+    scratch.occupied[0] = union_of(occupied)
+    if window.top >= WORD:
+        for word in range(window.top // WORD + 1):
+            scratch.occupied[word] = 0
+        for i in range(node.n_rows):
+            bin_ = signed(cells[i]) >> node.lane_bits
+            scratch.occupied[unsigned(bin_ >> 6)] |= 1 << (bin_ & WORD - 1)
+
+
+@step
+def fill(data: Data, scratch: Scratch, samples: Array, node: Node, window: Window) -> None:
+    """Add the node's rows to the histogram, by the ranks that were fetched last."""
+    _find_bins(scratch, node, window)
+    if data.n_classes:
+        for i in range(unsigned(node.n_rows)):
+            sample = samples[unsigned(node.start) + i]
+            scratch.histogram[scratch.cells[i] + sample.target] += sample.tally
     else:
-        occupied = _find_lanes(data, scratch, samples, node, ranks, window, True)
-    if window.top < WORD:
-        if occupied & (occupied - 1) == 0:
-            return False
-        scratch.occupied[0] = occupied
-    for i in range(node.end - node.start):
-        sample, lane = samples[unsigned(node.start + i)], scratch.lane_of[i]
-        if data.n_classes:
-            scratch.histogram[lane] += sample.tally
-        else:
-            weighted = (sample.tally >> WEIGHT_SHIFT) * signed(sample.target)
-            add_pair(scratch.histogram, lane, sample.tally, weighted)
-    return True
+        for i in range(unsigned(node.n_rows)):
+            add_to(scratch.histogram, unsigned(scratch.cells[i]), load(scratch.sums, i))

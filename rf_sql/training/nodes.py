@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rf_sql.forest.arrays import Array
-from rf_sql.jit import signed, step, unsigned
+from rf_sql.jit import leading_zeros, signed, step, unsigned
 from rf_sql.training.criteria import impurity_of_classes, impurity_of_two
 from rf_sql.training.state import (
     ENTROPY,
@@ -18,7 +18,9 @@ from rf_sql.training.state import (
     Node,
     Rules,
     Scratch,
+    weight_of,
 )
+from rf_sql.training.vectors import load, repeated, store
 
 _FEWEST_STEPS = 2**16  # labels that span fewer steps than this are spread out again
 
@@ -57,88 +59,107 @@ def load_bag(data: Data, rules: Rules, scratch: Scratch) -> tuple[int, int]:
 def _spread_targets(data: Data, samples: Array, draft: Any) -> None:
     """Round a node's regression labels to TARGET_STEPS steps across their own range."""
     lowest, highest = len(data.labels), 0
-    for i in range(draft.start, draft.end):
+    for i in range(len(samples)):
         code = signed(data.codes[samples[i].row])
         lowest, highest = min(lowest, code), max(highest, code)
     origin, span = data.labels[lowest], data.labels[highest] - data.labels[lowest]
     draft.origin, draft.unit = origin, span / TARGET_STEPS
-    for i in range(draft.start, draft.end):
+    for i in range(len(samples)):
         share = (data.labels[data.codes[samples[i].row]] - origin) / span if span else 0.0
         samples[i].target = signed(share * TARGET_STEPS + 0.5)
 
 
 @step
-def _sum_targets(samples: Array, draft: Any) -> tuple[int, int, int]:
-    """A node's tally, its weighted sum of targets, and the range of its targets."""
-    tally = total = highest = 0
-    lowest = TARGET_STEPS
-    for i in range(unsigned(draft.start), unsigned(draft.end)):
-        target = signed(samples[i].target)
-        tally += samples[i].tally
-        total += (samples[i].tally >> WEIGHT_SHIFT) * target
+def _sum_labels(scratch: Scratch, samples: Array) -> tuple[int, int, int, float]:
+    """The tally, the weighted sum of targets, their range, and their sum of squared errors."""
+    lowest = highest = first = signed(samples[0].target)
+    tally, total, squares = 0, 0, 0.0
+    for i in range(unsigned(len(samples))):
+        sample, sums = samples[i], scratch.sums[i]
+        target, weight = signed(sample.target), weight_of(sample.tally)
+        scratch.rows[i], sums.tally, sums.total = sample.row, sample.tally, weight * target
+        tally, total = tally + sums.tally, total + weight * target
         lowest, highest = min(lowest, target), max(highest, target)
-    return tally, total, highest - lowest
+        squares += float(weight * (target - first)) * (target - first)
+    offset = float(total - weight_of(tally) * first)
+    return tally, total, highest - lowest, max(squares - offset * offset / weight_of(tally), 0.5)
 
 
 @step
-def _sum_labels(data: Data, samples: Array, draft: Any) -> tuple[int, int, float]:
-    """A regression node's tally, weighted sum of targets, and sum of squared errors."""
-    tally, total, steps = _sum_targets(samples, draft)
-    if steps < _FEWEST_STEPS or draft.depth == 0:
-        _spread_targets(data, samples, draft)
-        tally, total, steps = _sum_targets(samples, draft)
-    mean, squares = total / (tally >> WEIGHT_SHIFT), 0.0
-    for i in range(unsigned(draft.start), unsigned(draft.end)):
-        squares += (samples[i].tally >> WEIGHT_SHIFT) * (samples[i].target - mean) ** 2
-    return tally, total, squares
+def _sum_two_classes(scratch: Scratch, samples: Array) -> tuple[int, int]:
+    """The tally, and the weight of the second class."""
+    tally = second = 0
+    for i in range(unsigned(len(samples))):
+        sample = samples[i]
+        tally, second = tally + sample.tally, second + sample.tally * signed(sample.target)
+        scratch.rows[i] = sample.row
+    return tally, weight_of(second)
 
 
 @step
-def _sum_classes(scratch: Scratch, samples: Array, draft: Any) -> tuple[int, int]:
-    """List the classes in a node with their weights. Returns the tally and how many there are."""
-    by_class = scratch.histogram  # borrowed, and left empty again
+def _sum_classes(scratch: Scratch, samples: Array, draft: Any) -> int:
+    """Tally the classes in a node, and number them afresh if some are gone. Returns their sum."""
+    by_class, new_number = scratch.histogram, scratch.class_left  # both are free at this point
+    for i in range(unsigned(len(samples))):
+        by_class[samples[i].target] += samples[i].tally
+        scratch.rows[i] = samples[i].row
     tally = n_present = 0
-    for i in range(unsigned(draft.start), unsigned(draft.end)):
-        target = samples[i].target
-        scratch.classes[unsigned(n_present)] = target
-        n_present += by_class[target] == 0
-        by_class[target] += samples[i].tally
-    for k in range(n_present):
-        tally += by_class[scratch.classes[k]]
-        scratch.class_total[k] = by_class[scratch.classes[k]] >> WEIGHT_SHIFT
-        by_class[scratch.classes[k]] = 0
-    return tally, n_present
+    for k in range(unsigned(draft.n_classes)):
+        own, by_class[k] = by_class[k], 0
+        scratch.class_total[unsigned(n_present)], new_number[k] = own, n_present
+        tally, n_present = tally + own, n_present + (own > 0)
+    store(scratch.class_total, n_present, repeated(by_class, 0))
+    if 1 < n_present < draft.n_classes:
+        for i in range(unsigned(len(samples))):
+            samples[i].target = new_number[samples[i].target]
+    draft.n_classes = n_present
+    return tally
 
 
 @step
 def sum_up(
     data: Data, rules: Rules, scratch: Scratch, draft: Any, smallest_leaf: int, key: int
 ) -> Node:
-    """Describe a node's rows. The impurity is 0 exactly when they all have the same label."""
-    samples = scratch.samples[draft.depth & 1]
-    n_present, origin, impurity = 0, 0.0, 0.0
-    if data.n_classes > 2:
-        tally, n_present = _sum_classes(scratch, samples, draft)
-        total = scratch.class_total[1] * (n_present == 2)
+    """Describe a node's rows, and list them in `scratch`.
+
+    The impurity is 0 exactly when they all have the same label.
+    """
+    samples = scratch.samples[draft.depth & 1, unsigned(draft.start) : unsigned(draft.end)]
+    origin = 0.0
+    if draft.n_classes > 2:
+        tally = _sum_classes(scratch, samples, draft)
+        total = weight_of(scratch.class_total[1])
     elif data.n_classes:
-        tally, total, _ = _sum_targets(samples, draft)
+        tally, total = _sum_two_classes(scratch, samples)
     else:
-        tally, total, impurity = _sum_labels(data, samples, draft)
-        if rules.criterion == POISSON and impurity > 0:
+        tally, total, steps, impurity = _sum_labels(scratch, samples)
+        if steps < _FEWEST_STEPS or draft.depth == 0:
+            _spread_targets(data, samples, draft)
+            tally, total, steps, impurity = _sum_labels(scratch, samples)
+        impurity *= steps > 0
+        if rules.criterion == POISSON and steps:
             # Squared error over the mean bounds the deviance from above, which is all it is for.
             origin = draft.origin / draft.unit
-            impurity /= total / (tally >> WEIGHT_SHIFT) + origin
-    weight = tally >> WEIGHT_SHIFT
-    if n_present > 2:
-        total, impurity = impurity_of_classes(data, rules.criterion, scratch, n_present, weight)
+            impurity /= total / weight_of(tally) + origin
+    store(scratch.rows, len(samples), repeated(scratch.rows, samples[0].row))
+    weight, n_classes = weight_of(tally), signed(draft.n_classes)
+    if n_classes > 2:
+        total, impurity = impurity_of_classes(data, rules.criterion, scratch, n_classes, weight)
     elif data.n_classes:
         impurity = impurity_of_two(data, rules.criterion, weight, total)
-    start, end, scale = (
-        signed(draft.start),
-        signed(draft.end),
-        (2 if data.n_classes else 1) / weight,
+    return Node(
+        start=signed(draft.start),
+        n_rows=len(samples),
+        tally=tally,
+        total=total,
+        n_classes=n_classes,
+        lane_bits=64 - leading_zeros(max(n_classes - 1, 1)),
+        impurity=impurity,
+        origin=origin,
+        gain_scale=(2 if data.n_classes else 1) / weight,
+        smallest_leaf=smallest_leaf,
+        key=key,
     )
-    return Node(start, end, tally, total, n_present, impurity, origin, scale, smallest_leaf, key)
 
 
 @step
@@ -160,5 +181,5 @@ def partition(data: Data, scratch: Scratch, draft: Any) -> None:
     for i in range(unsigned(draft.start), unsigned(draft.end)):
         # As in prediction, subtracting 1 wraps a missing value round to the highest rank.
         goes_right = signed(np.uint32(ranks[source[i].row] - missing_right) > last_left)
-        target[unsigned(left + ((right - left) & -goes_right))] = source[i]
+        store(target, right if goes_right else left, load(source, i))
         left, right = left + 1 - goes_right, right + goes_right

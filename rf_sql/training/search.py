@@ -6,29 +6,24 @@ again around its cut, more finely each time, so any two distinct values can be t
 
 from rf_sql.forest.arrays import Array
 from rf_sql.jit import spliced, step, unsigned
-from rf_sql.training.histogram import WORD, fill, first_rank, last_rank, rank_range, window_over
+from rf_sql.training.histogram import fetch_ranks, fill, first_rank, last_rank, window_over
 from rf_sql.training.randomness import below, following
-from rf_sql.training.scan import no_split, scan
+from rf_sql.training.scan import best_listed, list_cuts, no_split
 from rf_sql.training.state import Data, Node, Rules, Scratch, Split, Window
 
-_RANGE_ROWS_LOG2 = 5  # a large node's range is estimated from 32 to 64 of its rows
+CUTS_SCORED_TOGETHER = 128
 _MORE_THAN_NOISE = 24.0  # a chi-squared statistic; refining a weaker split only fits noise
 _CLEAN = 0.25  # of a node's impurity, left after its split
-_PERFECT = 1 - 1e-10
+_PERFECT = 1 - 1e-9
+_UNREFINED = 64  # wider than the bins of any window, in bits
 
 
 @step
-def _first_window(data: Data, rules: Rules, samples: Array, node: Node, feature: int) -> Window:
-    n_ranks = data.n_ranks[unsigned(feature)]
-    if n_ranks < WORD and not rules.random_cuts:
-        return Window(2, 0, n_ranks, False)  # each rank is its own bin
-    n_rows, estimate = node.end - node.start, rules.n_bins == WORD and not rules.random_cuts
-    stride = max(n_rows >> _RANGE_ROWS_LOG2, 1) if estimate else 1
-    low, high, any_missing = rank_range(data.ranks[unsigned(feature)], samples, node, stride)
+def _first_window(rules: Rules, node: Node, feature: int, low: int, high: int) -> Window:
     if rules.random_cuts:
         # Bins wider than any rank put every value on one side of the cut or the other.
-        return Window(low + below(high - low, node.key, feature) + 1, 32, 2, any_missing)
-    return window_over(low, high, rules.n_bins, any_missing or stride > 1)
+        return Window(low + below(high - low, node.key, feature) + 1, 31, 2)
+    return window_over(low, high, rules.n_bins)
 
 
 @step
@@ -47,11 +42,11 @@ def _finer_window(
         first_rank(split.window, split.right_bin) == high
     )
     remaining = node.impurity - split.gain
-    real = progress * (node.end - node.start) > _MORE_THAN_NOISE * node.impurity
-    real |= widest < 64 and remaining < _CLEAN * node.impurity
-    finer = window_over(low, high, rules.n_bins, True)
+    real = progress * node.n_rows > _MORE_THAN_NOISE * node.impurity
+    real |= widest < _UNREFINED and remaining < _CLEAN * node.impurity
+    finer = window_over(low, high, rules.n_bins)
     if exact or not real or rules.random_cuts or not split.right_bin or finer.shift >= widest:
-        return Window(0, 0, 0, False)
+        return Window(0, 0, 0)
     return finer
 
 
@@ -71,36 +66,35 @@ def find_split(data: Data, rules: Rules, scratch: Scratch, samples: Array, node:
 
     Drawing and refining share one loop so that the histogram code is compiled only once.
     """
-    best, key = no_split(), node.key
-    n_drawn, any_varies, widest, coarser = 0, False, 64, 0.0
+    best, key, end = no_split(), node.key, node.start + node.n_rows
+    n_features, n_drawn, n_cuts = len(scratch.features), 0, 0
+    any_varies = refining = False
+    window, widest, coarser = best.window, _UNREFINED, 0.0
     while True:
-        enough = any_varies and n_drawn >= rules.features_per_split
-        perfect = best.gain >= node.impurity * _PERFECT
-        refining = enough or perfect or n_drawn == len(scratch.features) or widest < 64
+        enough = (any_varies and n_drawn >= rules.features_per_split) or n_drawn == n_features
+        # Two bins are often two rows, whose split is perfect and ends the search.
+        if enough or refining or n_cuts == 2 or n_cuts >= CUTS_SCORED_TOGETHER:
+            split, n_cuts = best_listed(data, rules, scratch, node, n_cuts), 0
+            if split.gain > best.gain or (refining and split.gain == best.gain):
+                best = split
+            refining |= enough or best.gain >= node.impurity * _PERFECT
         if refining:
-            feature, window = (
-                best.feature,
-                _finer_window(data, rules, node, best, best.gain - coarser, widest),
-            )
+            feature = best.feature
+            window = _finer_window(data, rules, node, best, best.gain - coarser, widest)
             if not window.top:
                 return best
             widest, coarser = window.shift, best.gain
         else:
             feature = _draw_feature(scratch, key, n_drawn)
             n_drawn, key = n_drawn + 1, following(key)
-            constant_in = scratch.constant_in[unsigned(feature)]
-            if (constant_in[0] <= node.start) & (node.end <= constant_in[1]):
-                continue
-            window = _first_window(data, rules, samples, node, feature)
-        if not fill(data, scratch, samples, node, feature, window):
-            # A first window parts the lowest rank from the highest, so one bin is one value.
-            if not refining:
-                scratch.constant_in[feature, 0], scratch.constant_in[feature, 1] = (
-                    node.start,
-                    node.end,
-                )
+        constant_in = scratch.constant_in[unsigned(feature)]
+        if (constant_in[0] <= node.start) & (end <= constant_in[1]):
             continue
-        any_varies = True
-        split = scan(data, rules, scratch, node, feature, window, best.gain)
-        if split.gain > best.gain or (refining and split.gain == best.gain):
-            best = split
+        low, high, varies = fetch_ranks(data, scratch, node, feature)
+        if not varies:
+            constant_in[0], constant_in[1] = node.start, end
+            continue
+        if not refining:
+            any_varies, window = True, _first_window(rules, node, feature, low, high)
+        fill(data, scratch, samples, node, window)
+        n_cuts = list_cuts(data, rules, scratch, node, feature, window, n_cuts)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rf_sql.forest.arrays import Array
+from rf_sql.jit import step
 
 GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)
 
@@ -18,8 +19,16 @@ COUNT_MASK = 2**32 - 1
 TOTAL_WEIGHT = 2**30  # fractional weights are scaled to about this sum, then rounded
 TARGET_STEPS = 2**30  # a regression label is rounded to this many steps across a node's range
 
-# One row of a bag. `target` is its class, or its regression label in steps.
+# One row of a bag. `target` is its regression label in steps, or its class among its node's.
 SAMPLE = np.dtype([("row", np.uint32), ("target", np.uint32), ("tally", np.int64)], align=True)
+
+# What a row adds to its bin in regression: its tally, and its target times its weight.
+SUMS = np.dtype([("tally", np.int64), ("total", np.int64)], align=True)
+
+# One pass over a feature's bins. `missing` is 1 if such values go left, 0 if right, or -1 if none.
+SWEEP = np.dtype(
+    [(name, np.int32) for name in ("feature", "low", "shift", "top", "missing")], align=True
+)
 
 # A node while its tree grows. Its rows are `samples[start:end]` in the buffer `depth % 2`.
 DRAFT = np.dtype(
@@ -30,10 +39,8 @@ DRAFT = np.dtype(
         ("depth", np.int32),
         ("column", np.int32),
         ("cut", np.int32),
-        (
-            "child",
-            np.int32,
-        ),  # 0 in a leaf, or the complement of the label's code if it has only one
+        ("child", np.int32),  # in a leaf: 0, or if it has one label, the complement of its code
+        ("n_classes", np.int32),  # the targets are below this
         ("weight", np.float32),
         ("gain", np.float64),
         ("origin", np.float64),  # a regression label is about origin + target * unit
@@ -41,6 +48,11 @@ DRAFT = np.dtype(
     ],
     align=True,
 )
+
+
+@step
+def weight_of(tally: int) -> int:
+    return (tally >> WEIGHT_SHIFT) & COUNT_MASK  # the mask lets vectors multiply it as 32 bits
 
 
 class Data(NamedTuple):
@@ -68,6 +80,15 @@ class Rules(NamedTuple):
     whole_weights: bool
 
 
+class CutList(NamedTuple):
+    """Cuts that wait to be scored."""
+
+    tally: Array  # int64: of the rows on the left
+    score: Array  # float64: their sum of targets or, with over two classes, the gain
+    bin: Array  # uint32: the last bin on the left
+    sweep: Array  # uint32: where the same sweep's first cut is, and its entry in `Scratch.sweeps`
+
+
 class Scratch(NamedTuple):
     """Memory that one thread reuses from node to node and from tree to tree."""
 
@@ -75,15 +96,17 @@ class Scratch(NamedTuple):
     samples: Array  # (2, rows in a bag + 1) SAMPLE: a split moves rows to the other buffer
     drafts: Array  # (most nodes,) DRAFT
     frontier: Array  # (most nodes,) int32: nodes that have a split but no children yet
+    rows: Array  # uint32: the rows of the node at hand, with one repeated to fill the last vector
+    sums: Array  # SUMS: for each of them
+    cells: Array  # uint32: their ranks in one feature, and then their places in the histogram
     histogram: Array  # (n_bins * lanes,) int64, all zero between uses
     occupied: Array  # (n_bins / 64,) int64: a bit for each bin in use
-    lane_of: Array  # (rows in a bag,) uint32: the place in the histogram of each of a node's rows
-    left_tally: Array  # (n_bins,) int64: the tally up to and including each bin
+    cuts: CutList
+    sweeps: Array  # SWEEP
     features: Array  # (n_features,) int32, shuffled as they are drawn
     constant_in: Array  # (n_features, 2) int32: samples in which each is known to be constant
-    classes: Array  # (n_classes + 2,) uint32: the lanes in use: the classes in the node, or 0 and 1
-    class_total: Array  # (n_classes,) int64: their weights, in the same order
-    class_left: Array  # (n_classes,) int64: the part of each that lies left of the cut
+    class_total: Array  # (lanes,) int64: the tally of each class in the node
+    class_left: Array  # (lanes,) int64: the part of each that lies left of the cut
 
 
 class Trees(NamedTuple):
@@ -101,12 +124,11 @@ class Node(NamedTuple):
     """What the search for a split needs to know about a node's rows."""
 
     start: int
-    end: int
+    n_rows: int
     tally: int
-    total: (
-        int  # the weighted sum of targets; with over two classes, the sum of squared class weights
-    )
-    n_present: int  # classes in the node, where there are more than two in all
+    total: int  # the weighted sum of targets; with over two classes, of squared class weights
+    n_classes: int  # among its rows
+    lane_bits: int  # each bin has 2**lane_bits lanes
     impurity: float  # times the weight, and so the most that a split can gain
     origin: float  # in steps: what to add to a target to get the label itself
     gain_scale: float  # the constant factor in gini's gain or that of squared error
@@ -123,7 +145,6 @@ class Window(NamedTuple):
     low: int
     shift: int
     top: int
-    has_outliers: bool  # whether bin 0, bin 1 or the ranks beyond `top` need a test of their own
 
 
 class Split(NamedTuple):
