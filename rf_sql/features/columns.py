@@ -78,9 +78,13 @@ def evaluate(features: Sequence[Feature], columns: Iterable[Column]) -> list[Arr
 def _as_array(cells: pa.ChunkedArray) -> Array:
     if cells.num_chunks == 1:
         return cells.to_numpy()
-    # Arrow keeps freed memory for itself, which here would be a second copy of the whole table.
-    pa.default_memory_pool().release_unused()
+    release_memory()
     return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks])
+
+
+def release_memory() -> None:
+    """Arrow keeps freed memory for itself, which could be a second copy of a whole table."""
+    pa.default_memory_pool().release_unused()
 
 
 def as_matrix(values: Sequence[Array]) -> Array:

@@ -9,7 +9,7 @@ from rf_sql.data.output import copy_options, write_file
 from rf_sql.data.source import Source
 from rf_sql.dialects import find_dialect
 from rf_sql.errors import RfSqlError
-from rf_sql.features.columns import evaluate
+from rf_sql.features.columns import evaluate, release_memory
 from rf_sql.features.drift import HEAD_ROWS, head_digest
 from rf_sql.features.matching import read_features
 from rf_sql.files import PathLike, check_output
@@ -61,6 +61,7 @@ def train(source: Source, request: Request, parameters: Parameters, extras: Extr
     check_parameters(parameters, table.label, table.y)
     check_method(extras.calibration, len(table.label.classes))
     fitter = Fitter(table, parameters.n_jobs, extras.progress)
+    release_memory()
     fitter.decision = fitter.decision.changed(table.label, extras.threshold, extras.positive)
     validation = _validation(table, extras.validation)
 

@@ -40,17 +40,20 @@ def predict_out_of_bag(
         bags = [(tree, rows_left_out(bagging, tree)) for tree in range(trees.start, trees.stop)]
         return [(tree, rows, tree_leaves(forest, fields, tree, ranks, rows)) for tree, rows in bags]
 
-    def so_far() -> tuple[Array, Array]:
-        rows = np.flatnonzero(counts)
-        return rows, model.means(totals.take(rows, axis=0), counts[rows, None])
+    def so_far() -> tuple[Array | slice, Array]:
+        rows = slice(None) if counts.all() else np.flatnonzero(counts)
+        return rows, model.means(totals[rows], counts[rows][:, None])
+
+    def score(labels: Array) -> float:
+        metric = "accuracy" if model.label.is_classification else "r2_score"
+        rows, means = so_far()
+        return measure_one(metric, labels[rows], model.conclude(means)) or 0.0
 
     curve = []
-    metric = "accuracy" if model.label.is_classification else "r2_score"
     pieces = slices(forest.n_trees, max(1, _ROWS_PER_PIECE // bagging.n_rows))
     for walked in on_threads(walk, pieces, model.parameters.n_jobs):
         for tree, rows, leaves in walked:
             add_leaves(fields, forest.values, rows, leaves, totals, counts)
             if y is not None and tree + 1 in (*_ROUND_COUNTS, forest.n_trees) and counts.any():
-                seen, means = so_far()
-                curve.append([tree + 1, measure_one(metric, y[seen], model.conclude(means)) or 0.0])
-    return OutOfBag(*so_far(), curve)
+                curve.append([tree + 1, score(y)])
+    return OutOfBag(np.flatnonzero(counts), so_far()[1], curve)
