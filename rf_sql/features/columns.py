@@ -13,7 +13,7 @@ from rf_sql.features.feature import Feature
 from rf_sql.features.preparation import check_type, read_sql
 from rf_sql.forest.arrays import Array
 
-_BATCH_ROWS = 250_000
+_BATCH_CELLS = 5_000_000  # DuckDB allocates a whole batch, however few rows there are
 # The types in which columns cross into Arrow, where their own would not come back the same.
 _CARRIED_AS = {"text": "VARCHAR", "clock": "TIME"}
 
@@ -36,7 +36,9 @@ def fetch(source: Source, names: Sequence[str]) -> dict[str, Column]:
     selected = ", ".join(_carried(name, source.types[name]) for name in names)
     chunks: list[list[pa.Array]] = [[] for _ in names]
     with explained(f"Cannot read {source.title}: "):
-        reader = source.relation.project(selected).to_arrow_reader(_BATCH_ROWS)
+        reader = source.relation.project(selected).to_arrow_reader(
+            max(_BATCH_CELLS // len(names), 2048)
+        )
         for batch in reader:
             for own, array in zip(chunks, batch.columns, strict=True):
                 own.append(pa.concat_arrays([array]))

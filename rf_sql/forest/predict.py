@@ -7,11 +7,12 @@ import numpy as np
 
 from rf_sql.forest.arrays import Array, Forest
 from rf_sql.forest.ranks import to_ranks
-from rf_sql.forest.walk import BLOCK, Fields, pack, sum_trees, walk_rows
+from rf_sql.forest.walk import Fields, pack, padded, sum_trees, walk_rows
 from rf_sql.parallel import count_workers, on_threads, slices
 
 _FEWEST_FOR_A_THREAD = 256
-_packed: WeakKeyDictionary[Forest, tuple[Array, Fields]] = WeakKeyDictionary()
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 4096, 16384
+_packed: WeakKeyDictionary[Forest, tuple[Array, Fields, Array]] = WeakKeyDictionary()
 
 
 def predict_totals(forest: Forest, matrix: Array, n_jobs: int | None = None) -> Array:
@@ -30,26 +31,26 @@ def _totals(
     forest: Forest, n_rows: int, ranks_of: Callable[[slice], Array], n_jobs: int | None
 ) -> Array:
     if forest not in _packed:
-        _packed[forest] = pack(forest.nodes, forest.roots, fields := Fields.of(forest)), fields
-    (packed, fields), workers = _packed[forest], count_workers(n_jobs)
+        fields = Fields.of(forest)
+        _packed[forest] = pack(forest.nodes, forest.roots, fields), fields, padded(forest.values)
+    packed, fields, values = _packed[forest]
+    workers, width = count_workers(n_jobs), forest.values.shape[1]
     # The trees are always summed in two halves, so that rounding does not depend on the threads.
-    halves = [forest.roots[: forest.n_trees // 2], forest.roots[forest.n_trees // 2 : -1]]
+    halves = [forest.roots[: forest.n_trees // 2 + 1], forest.roots[forest.n_trees // 2 :]]
 
     def block(rows: slice, threads: int = 1) -> Array:
         ranks = ranks_of(rows)
         first, second = on_threads(
-            lambda roots: sum_trees(packed, fields, forest.values, roots, ranks), halves, threads
+            lambda roots: sum_trees(packed, fields, values, roots, ranks), halves, threads
         )
-        first += second
-        return first
+        return first[:, :width] + second[:, :width]
 
-    if n_rows <= BLOCK // 2:
+    # The rows that go down a tree together must be enough to pay for loading it.
+    size = min(max(forest.n_nodes // forest.n_trees, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+    if n_rows <= size:
         return block(slice(None), workers if n_rows >= _FEWEST_FOR_A_THREAD else 1)
-    n_blocks = -(-n_rows // (BLOCK * workers)) * workers  # the same number for each worker
-    pieces, totals = (
-        slices(n_rows, -(-n_rows // n_blocks)),
-        np.empty((n_rows, forest.values.shape[1])),
-    )
+    n_blocks = -(-n_rows // (size * workers)) * workers  # the same number for each worker
+    pieces, totals = slices(n_rows, -(-n_rows // n_blocks)), np.empty((n_rows, width))
     for rows, own in zip(pieces, on_threads(block, pieces, workers), strict=True):
         totals[rows] = own
     return totals
@@ -63,11 +64,8 @@ def tree_leaves(forest: Forest, fields: Fields, tree: int, ranks: Array, rows: A
 
 def find_leaves(forest: Forest, matrix: Array) -> Array:
     """The leaf that each row reaches in each tree, counted from its root: (n_rows, n_trees)."""
-    ranks, rows, fields = (
-        to_ranks(matrix, forest.cuts),
-        np.arange(len(matrix), dtype=np.uint32),
-        Fields.of(forest),
-    )
+    ranks, fields = to_ranks(matrix, forest.cuts), Fields.of(forest)
+    rows = np.arange(len(matrix), dtype=np.uint32)
     leaves = [tree_leaves(forest, fields, tree, ranks, rows) for tree in range(forest.n_trees)]
     return (np.stack(leaves, axis=1) >> fields.child).astype(np.int64)
 

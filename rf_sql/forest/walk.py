@@ -13,10 +13,12 @@ import numpy as np
 from rf_sql.errors import RfSqlError
 from rf_sql.forest.arrays import LEAF, Array, Forest
 from rf_sql.jit import kernel, signed, step, unsigned
+from rf_sql.vectors import INT64S, add_to, advance, load, touch
 
-# Rows that go down one tree together: enough to pay for loading it, few enough to stay in cache.
-BLOCK = 8192
+_BLOCK = 8192  # few enough rows to stay in the cache
 _STEPS_BETWEEN_SWEEPS = 4
+_NODES_IN_A_CACHE_LINE = 8
+_NODES_A_ROW_REPAYS = 64  # reading a whole tree in order is quicker than missing the cache
 
 
 class Fields(NamedTuple):
@@ -86,25 +88,39 @@ def _walk(
         n_walking = kept
 
 
+def padded(values: Array) -> Array:
+    """Leaf values as the kernels take them: with over two columns, filling whole vectors."""
+    width = values.shape[1]
+    return np.ascontiguousarray(
+        values if width <= 2 else np.pad(values, [(0, 0), (0, -width % INT64S)])
+    )
+
+
 @step
 def _add_leaf(totals: Array, row: int, values: Array, fields: Fields, leaf: int) -> None:
     index = (leaf >> unsigned(fields.middle)) & _low_middle(fields)
-    if values.shape[1] <= 2:  # a loop this short costs more than its work
+    width, k = values.shape[1], 0
+    if width <= 2:
         totals[row, 0] += values[index, 0]
-        if values.shape[1] == 2:
+        if width == 2:
             totals[row, 1] += values[index, 1]
     else:
-        for k in range(values.shape[1]):
-            totals[row, k] += values[index, k]
+        while k < width:
+            add_to(totals, signed(row) * width + k, load(values, signed(index) * width + k))
+            k = advance(k, INT64S)
 
 
 @kernel
 def sum_trees(packed: Array, fields: Fields, values: Array, roots: Array, ranks: Array) -> Array:
-    """The sum of the leaf values that a block of rows reaches in the trees at `roots`."""
+    """The sum of the leaf values that a block of rows reaches in the trees between `roots`."""
     n_rows = ranks.shape[1]
     rows, (at, reached) = np.empty(n_rows, np.uint32), np.empty((2, n_rows), np.uint64)
     totals = np.zeros((n_rows, values.shape[1]))
-    for root in roots:
+    for tree in range(len(roots) - 1):
+        root, end = roots[tree], roots[tree + 1]
+        if end - root < _NODES_A_ROW_REPAYS * n_rows:
+            for place in range(root, end, _NODES_IN_A_CACHE_LINE):
+                touch(packed, place)
         for row in range(n_rows):
             rows[row] = row
         _walk(packed[root:], fields, ranks, rows, at, reached)
@@ -116,10 +132,10 @@ def sum_trees(packed: Array, fields: Fields, values: Array, roots: Array, ranks:
 @kernel
 def walk_rows(packed: Array, fields: Fields, ranks: Array, rows: Array) -> Array:
     """The packed leaf of one tree that each of the given rows reaches."""
-    at, reached = np.empty(BLOCK, np.uint64), np.empty(ranks.shape[1], np.uint64)
-    walking, leaves = np.empty(BLOCK, np.uint32), np.empty(len(rows), np.uint64)
-    for start in range(0, len(rows), BLOCK):
-        block = rows[start : start + BLOCK]
+    at, reached = np.empty(_BLOCK, np.uint64), np.empty(ranks.shape[1], np.uint64)
+    walking, leaves = np.empty(_BLOCK, np.uint32), np.empty(len(rows), np.uint64)
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
         for i in range(len(block)):
             walking[i] = block[i]
         _walk(packed, fields, ranks, walking[: len(block)], at, reached)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rf_sql.forest.arrays import Array
 from rf_sql.forest.predict import tree_leaves
-from rf_sql.forest.walk import Fields, add_leaves
+from rf_sql.forest.walk import Fields, add_leaves, padded
 from rf_sql.inspection.metrics import measure_one
 from rf_sql.parallel import on_threads, slices
 from rf_sql.record import ModelRecord
@@ -33,7 +33,8 @@ def predict_out_of_bag(
 ) -> OutOfBag:
     """Walk each tree with the rows outside its bag. Given the labels, also trace the curve."""
     forest, fields = model.forest, Fields.of(model.forest)
-    totals = np.zeros((bagging.n_rows, forest.values.shape[1]))
+    values, width = padded(forest.values), forest.values.shape[1]
+    totals = np.zeros((bagging.n_rows, values.shape[1]))
     counts = np.zeros(bagging.n_rows, np.int32)
 
     def walk(trees: slice) -> list[tuple[int, Array, Array]]:
@@ -42,7 +43,7 @@ def predict_out_of_bag(
 
     def so_far() -> tuple[Array | slice, Array]:
         rows = slice(None) if counts.all() else np.flatnonzero(counts)
-        return rows, model.means(totals[rows], counts[rows][:, None])
+        return rows, model.means(totals[rows, :width], counts[rows][:, None])
 
     def score(labels: Array) -> float:
         metric = "accuracy" if model.label.is_classification else "r2_score"
@@ -53,7 +54,7 @@ def predict_out_of_bag(
     pieces = slices(forest.n_trees, max(1, _ROWS_PER_PIECE // bagging.n_rows))
     for walked in on_threads(walk, pieces, model.parameters.n_jobs):
         for tree, rows, leaves in walked:
-            add_leaves(fields, forest.values, rows, leaves, totals, counts)
+            add_leaves(fields, values, rows, leaves, totals, counts)
             if y is not None and tree + 1 in (*_ROUND_COUNTS, forest.n_trees) and counts.any():
                 curve.append([tree + 1, score(y)])
     return OutOfBag(np.flatnonzero(counts), so_far()[1], curve)

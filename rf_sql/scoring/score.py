@@ -62,8 +62,8 @@ def _look_over(model: ModelRecord, source: Source) -> int:
         with explained():
             n_rows = len(source.relation.project("1").limit(_ROWS_COUNTED))
     if n_rows > HEAD_ROWS and source.stable:  # late rows are the likeliest to have drifted
-        stride = -(-n_rows // _ROWS_SPREAD)
-        spread = f"FROM (FROM {INPUT} LIMIT {n_rows}) QUALIFY row_number() OVER () % {stride} = 0"
+        rows = INPUT if n_rows < _ROWS_COUNTED else f"(FROM {INPUT} LIMIT {n_rows})"
+        spread = f"FROM {rows} QUALIFY row_number() OVER () % {-(-n_rows // _ROWS_SPREAD)} = 0"
         columns, values = read_features(model.features, source.derive(spread))
     notice_drift(model.features, columns, values)
     return n_rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from rf_sql.jit import signed, step, unsigned
 from rf_sql.training.state import ENTROPY, POISSON, Data, Node, Scratch, weight_of
-from rf_sql.training.vectors import INT64S, advance, load, repeated, sum_of
+from rf_sql.vectors import INT64S, advance, load, repeated, sum_of
 
 
 @step

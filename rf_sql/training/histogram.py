@@ -7,7 +7,7 @@ two: the tally, and the weighted sum of targets.
 from rf_sql.forest.arrays import Array
 from rf_sql.jit import leading_zeros, signed, step, unsigned
 from rf_sql.training.state import Data, Node, Scratch, Window
-from rf_sql.training.vectors import (
+from rf_sql.vectors import (
     INT32S,
     add_to,
     advance,

@@ -20,7 +20,7 @@ from rf_sql.training.state import (
     Scratch,
     weight_of,
 )
-from rf_sql.training.vectors import load, repeated, store
+from rf_sql.vectors import load, repeated, store
 
 _FEWEST_STEPS = 2**16  # labels that span fewer steps than this are spread out again
 

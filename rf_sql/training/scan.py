@@ -20,7 +20,7 @@ from rf_sql.training.state import (
     Window,
     weight_of,
 )
-from rf_sql.training.vectors import INT64S, add_to, advance, load, repeated, store, sum_of
+from rf_sql.vectors import INT64S, add_to, advance, load, repeated, store, sum_of
 
 # A cut's merit is its gain's bits with the lowest ones replaced by its place in the list, counted
 # down. So the largest integer is the first of the best cuts, and finding it takes no branch.

@@ -14,7 +14,7 @@ from rf_sql.training.bagging import Bagging
 from rf_sql.training.histogram import WORD, most_lanes
 from rf_sql.training.search import CUTS_SCORED_TOGETHER
 from rf_sql.training.state import CutList, Data, Rules, Scratch, Trees
-from rf_sql.training.vectors import INT32S, INT64S
+from rf_sql.vectors import INT32S, INT64S
 
 
 class Workspace(NamedTuple):

@@ -1,8 +1,8 @@
-"""Short vectors of whole numbers, on which one instruction does the work of a loop.
+"""Short vectors, on which one instruction does the work of a loop.
 
 Numba vectorizes long loops by itself, but most of a tree's nodes have only a few rows. In a kernel,
-vectors take `+ - * << >> & |`, `min` and `max`, with each other or with a number. LLVM turns them
-into whatever instructions the machine has.
+vectors of whole numbers take `+ - * << >> & |`, `min` and `max`, with each other or with a number.
+LLVM turns them into whatever instructions the machine has. Nothing here checks bounds.
 """
 
 import operator
@@ -15,12 +15,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 INT32S, INT64S = 8, 4  # how many of each fill a vector
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class Vector(types.Type):
-    def __init__(self, bits: int, count: int) -> None:
-        super().__init__(f"Vector({count} x int{bits})")
-        self.count, self.llvm = count, ir.VectorType(ir.IntType(bits), count)
+    def __init__(self, item: Any, count: int) -> None:
+        super().__init__(f"Vector({count} x {item})")
+        self.count, self.llvm = count, ir.VectorType(item, count)
 
 
 @register_model(Vector)
@@ -60,7 +61,7 @@ def _filled(builder: Any, vector: Any, items: list[Any]) -> Any:
     filled = vector(ir.Undefined)
     for place, item in enumerate(items):
         resize = builder.trunc if item.type.width > vector.element.width else builder.zext
-        filled = builder.insert_element(filled, resize(item, vector.element), ir.IntType(32)(place))
+        filled = builder.insert_element(filled, resize(item, vector.element), _INT32(place))
     return filled
 
 
@@ -70,13 +71,18 @@ def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
 
 def _vector_of(array: Any, *_: Any) -> Vector:
     if isinstance(array.dtype, types.Record):
-        return Vector(64, array.dtype.size // 8)
-    return Vector(array.dtype.bitwidth, 256 // array.dtype.bitwidth)
+        return Vector(_INT64, array.dtype.size // 8)
+    if array.dtype == types.float64:
+        return Vector(ir.DoubleType(), INT64S)
+    return Vector(ir.IntType(array.dtype.bitwidth), 256 // array.dtype.bitwidth)
 
 
 @_primitive(_vector_of)
 def load(builder: Any, vector: Any, array: Any, index: Any) -> Any:
-    """The numbers from `array[index]` on. In an array of records, that one record."""
+    """The numbers from `array[index]` on. In an array of records, that one record.
+
+    Here and below, an array of several dimensions counts as flat.
+    """
     return builder.load(_address(builder, array, index, vector), align=4)
 
 
@@ -89,7 +95,8 @@ def store(builder: Any, void: Any, array: Any, index: Any, vector: Any) -> Any:
 @_primitive(lambda *_: types.void)
 def add_to(builder: Any, void: Any, array: Any, index: Any, vector: Any) -> Any:
     address = _address(builder, array, index, vector.type)
-    builder.store(builder.add(builder.load(address, align=4), vector), address, align=4)
+    add = builder.fadd if vector.type.element == ir.DoubleType() else builder.add
+    builder.store(add(builder.load(address, align=4), vector), address, align=4)
     return void(None)
 
 
@@ -99,7 +106,7 @@ def repeated(builder: Any, vector: Any, array: Any, number: Any) -> Any:
     return _filled(builder, vector, [number] * vector.count)
 
 
-@_primitive(lambda *_: Vector(32, INT32S))
+@_primitive(lambda *_: Vector(_INT32, INT32S))
 def gather(builder: Any, vector: Any, array: Any, indexes: Any, start: Any) -> Any:
     """`array[indexes[start:start + INT32S]]`, for unsigned arrays."""
 
@@ -111,7 +118,7 @@ def gather(builder: Any, vector: Any, array: Any, indexes: Any, start: Any) -> A
     return builder.zext(_filled(builder, ir.VectorType(items[0].type, len(items)), items), vector)
 
 
-@_primitive(lambda vector: Vector(64, vector.count))
+@_primitive(lambda vector: Vector(_INT64, vector.count))
 def widened(builder: Any, wide: Any, vector: Any) -> Any:
     return builder.zext(vector, wide)
 
@@ -121,6 +128,14 @@ def advance(builder: Any, result: Any, index: Any, stride: Any) -> Any:
     """`index + stride`, hidden from the optimizer, which would unroll even the shortest loops."""
     identity = ir.FunctionType(result, [result])
     return builder.asm(identity, "", "=r,0", [builder.add(index, stride)], side_effect=False)
+
+
+@_primitive(lambda *_: types.void)
+def touch(builder: Any, void: Any, array: Any, index: Any) -> Any:
+    """Bring `array[index]` into the cache. It is read, since a processor may ignore a hint."""
+    item = builder.load(builder.gep(array, [index]))
+    builder.asm(ir.FunctionType(ir.VoidType(), [item.type]), "", "r", [item], side_effect=True)
+    return void(None)
 
 
 def _reduction(name: str) -> Any:
