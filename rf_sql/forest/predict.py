@@ -40,8 +40,11 @@ def _totals(
 
     def block(rows: slice, threads: int = 1) -> Array:
         ranks = ranks_of(rows)
+        any_missing = not ranks.all()
         first, second = on_threads(
-            lambda roots: sum_trees(packed, fields, values, roots, ranks), halves, threads
+            lambda roots: sum_trees(packed, fields, values, roots, ranks, any_missing),
+            halves,
+            threads,
         )
         return first[:, :width] + second[:, :width]
 

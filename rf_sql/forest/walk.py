@@ -1,9 +1,10 @@
 """The kernels that take ranked rows down trees.
 
-They read each node as one integer of three fields: `child | middle | column`. In a split, `middle`
-is all ones less the last rank that goes left, so adding a row's rank carries into `child` exactly
-when the row goes right, and a step has no branch. A leaf is its own child, and its `middle` is the
-index of its value. That leaves the field's top bit clear, which marks it and absorbs any carry.
+They read each node as one integer: `child | middle | side | feature`. In a split, `middle` is all
+ones less the last rank that goes left, so adding a row's rank carries into `child` exactly when the
+row goes right, and a step has no branch. `side` is one bit, set if missing values go right. A leaf
+is its own child, and its `middle` is the index of its value. That leaves the field's top bit clear,
+which marks it and absorbs any carry.
 """
 
 from typing import NamedTuple
@@ -45,11 +46,9 @@ def pack(nodes: Array, roots: Array, fields: Fields) -> Array:
     for tree in range(len(roots) - 1):
         for place in range(roots[tree], roots[tree + 1]):
             node = nodes[unsigned(place)]
-            # Where missing values go right, the walk subtracts 1 from ranks to wrap 0 round.
-            first_right = signed(node.cut) + 2 - (node.column & 1)
-            split = (signed(node.child) + 1 << fields.child) - (
-                first_right << fields.middle
-            ) | node.column
+            first_right, side = signed(node.cut) + 2, node.column & 1
+            split = (signed(node.child) + 1 << fields.child) - (first_right << fields.middle)
+            split |= side << fields.middle - 1 | node.column >> 1
             leaf = (place - roots[tree]) << fields.child | signed(node.child) << fields.middle
             packed[unsigned(place)] = leaf if node.column == LEAF else split
     return packed
@@ -63,14 +62,21 @@ def _low_middle(fields: Fields) -> int:
 
 @step
 def _walk(
-    packed: Array, fields: Fields, ranks: Array, rows: Array, at: Array, reached: Array
+    packed: Array,
+    fields: Fields,
+    ranks: Array,
+    rows: Array,
+    at: Array,
+    reached: Array,
+    any_missing: bool,
 ) -> None:
     """Take `rows`, which it overwrites, down one tree. `reached[row]` becomes the leaf of each.
 
     All rows take a step before any takes the next, and every few steps those at a leaf drop out.
     """
     one, middle, child = unsigned(1), unsigned(fields.middle), unsigned(fields.child)
-    column_mask, rank_mask = (one << middle) - one, _low_middle(fields)
+    side = one << middle - one
+    rank_mask = _low_middle(fields) << middle | side
     n_walking = unsigned(len(rows))
     for i in range(n_walking):
         at[i] = packed[0]
@@ -78,8 +84,11 @@ def _walk(
         for _ in range(_STEPS_BETWEEN_SWEEPS):
             for i in range(n_walking):
                 node = at[i]
-                rank = (ranks[(node & column_mask) >> one, rows[i]] - (node & one)) & rank_mask
-                at[i] = packed[(node + (rank << middle)) >> child]
+                rank = unsigned(ranks[node & side - one, rows[i]]) << middle
+                if any_missing:
+                    # Rank 0 wraps round. For the others, the node's own bit makes up for this.
+                    rank = (rank - (node & side)) & rank_mask
+                at[i] = packed[(node + rank) >> child]
         kept = unsigned(0)
         for i in range(n_walking):
             node, row = at[i], rows[i]
@@ -111,7 +120,9 @@ def _add_leaf(totals: Array, row: int, values: Array, fields: Fields, leaf: int)
 
 
 @kernel
-def sum_trees(packed: Array, fields: Fields, values: Array, roots: Array, ranks: Array) -> Array:
+def sum_trees(
+    packed: Array, fields: Fields, values: Array, roots: Array, ranks: Array, any_missing: bool
+) -> Array:
     """The sum of the leaf values that a block of rows reaches in the trees between `roots`."""
     n_rows = ranks.shape[1]
     rows, (at, reached) = np.empty(n_rows, np.uint32), np.empty((2, n_rows), np.uint64)
@@ -123,7 +134,11 @@ def sum_trees(packed: Array, fields: Fields, values: Array, roots: Array, ranks:
                 touch(packed, place)
         for row in range(n_rows):
             rows[row] = row
-        _walk(packed[root:], fields, ranks, rows, at, reached)
+        # The calls differ only in a constant, for which the compiler makes a tighter loop.
+        if any_missing:
+            _walk(packed[root:], fields, ranks, rows, at, reached, True)
+        else:
+            _walk(packed[root:], fields, ranks, rows, at, reached, False)
         for row in range(n_rows):
             _add_leaf(totals, row, values, fields, reached[row])
     return totals
@@ -138,7 +153,7 @@ def walk_rows(packed: Array, fields: Fields, ranks: Array, rows: Array) -> Array
         block = rows[start : start + _BLOCK]
         for i in range(len(block)):
             walking[i] = block[i]
-        _walk(packed, fields, ranks, walking[: len(block)], at, reached)
+        _walk(packed, fields, ranks, walking[: len(block)], at, reached, True)
         for i in range(len(block)):
             leaves[start + i] = reached[block[i]]
     return leaves
