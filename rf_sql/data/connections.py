@@ -5,19 +5,22 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from rf_sql.errors import RfSqlError
 from rf_sql.files import PathLike
 
 Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
+
+_PLACE = "rf_sql_place"
 
 
 @cache
@@ -50,6 +53,23 @@ def _shared(process: int) -> Connection:
 def scratch() -> Connection:
     """A connection for queries that create nothing. It is far quicker to get than a database."""
     return _quiet(_shared(os.getpid()).cursor())
+
+
+def row_by_row(columns: Mapping[str, Any], *projections: str) -> list[Any]:
+    """The NumPy arrays that SQL expressions make of columns, each projection from the one before.
+
+    Rows are numbered and put back in order. DuckDB keeps no order through a join, and it makes
+    joins of its own, as for a long IN list.
+    """
+    import pyarrow as pa
+
+    table = pa.table(columns)
+    relation = scratch().from_arrow(table.append_column(_PLACE, [np.arange(len(table))]))
+    for projection in projections:
+        relation = relation.project(f"{projection}, {_PLACE}")
+    *found, places = (cells.to_numpy() for cells in relation.to_arrow_table().columns)
+    order = slice(None) if (places[1:] > places[:-1]).all() else places.argsort(kind="stable")
+    return [values[order] for values in found]
 
 
 def open_database(path: PathLike, *, write: bool = False, create: bool = False) -> Connection:

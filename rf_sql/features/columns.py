@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rf_sql.data.connections import explained, scratch
+from rf_sql.data.connections import explained, row_by_row
 from rf_sql.data.source import Source
 from rf_sql.dialects import DUCKDB, family_of
 from rf_sql.features.feature import Feature
@@ -69,11 +69,9 @@ def evaluate(features: Sequence[Feature], columns: Iterable[Column]) -> list[Arr
             in_sql[i] = read_sql(feature, f"c{i}", DUCKDB, column.sql_type)
             inputs[f"c{i}"] = column.cells
     if in_sql:
-        table = pa.table(inputs)
         selected = ", ".join(f"{sql} AS v{i}" for i, sql in in_sql.items())
         with explained():
-            found = scratch().from_arrow(table).project(selected).to_arrow_table()
-        values |= {i: cells.to_numpy() for i, cells in zip(in_sql, found.columns, strict=True)}
+            values.update(zip(in_sql, row_by_row(inputs, selected), strict=True))
     return [values[i] for i in range(len(features))]
 
 

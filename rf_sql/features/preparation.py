@@ -4,10 +4,12 @@ Training reads its values through these expressions, and compiled queries start 
 """
 
 import re
+from collections.abc import Sequence
 
 from rf_sql.dialects import DUCKDB, Dialect, family_of
 from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import BOOLEAN_LEVELS, BOOLEAN_PAIRS, Feature, Spelling
+from rf_sql.features.lookup import lookup_sql
 from rf_sql.forest.arrays import BEYOND, EXTREME
 
 GROUP_MARKS = " '\u00a0\u202f"  # besides whichever of "." and "," is not the decimal mark
@@ -15,7 +17,13 @@ ISO_DATE = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[+-]\d\d(:
 CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
 _HAS_OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _SHORT_LIST = 4  # up to this many levels, comparing each is quicker than hashing
+_SHORT_CODE_LIST = 100  # the same for numbers, which have to be printed first
+_PRINTED_ALIKE = r"-?\d{1,15}\.0"  # by Python and DuckDB
 
+_SPELLINGS = {
+    level: [*(pair[side] for pair in BOOLEAN_PAIRS), f"{side}", f"{side}.0"]
+    for side, level in enumerate(BOOLEAN_LEVELS)
+}
 _WANTED = {
     "number": ("a number", "Mend it, or pass --na for a marker or --decimal for another mark"),
     "code": ("a number", "Mend it, or pass --na for a marker"),
@@ -87,7 +95,7 @@ class _Reader:
             for sentinel in self.feature.sentinels:
                 value = f"NULLIF({value}, {self.dialect.double(sentinel)})"
         if self.feature.form == "code":
-            return self._lookup(value, [self.dialect.double(float(v)) for v in self.feature.levels])
+            return self._code_of(value)
         return value
 
     def number(self) -> tuple[Branches, str]:
@@ -108,11 +116,10 @@ class _Reader:
         return {"number": self._wrong_type()}, self._lookup(self.trimmed, literals)
 
     def boolean(self) -> tuple[Branches, str]:
-        arms = ""
-        for code, level in enumerate(self.feature.levels):
-            side = BOOLEAN_LEVELS.index(level)
-            spellings = [*(pair[side] for pair in BOOLEAN_PAIRS), f"{side}", f"{side}.0"]
-            arms += f" WHEN LOWER({self.trimmed}) IN ({self._strings(spellings)}) THEN {code}"
+        arms = "".join(
+            f" WHEN LOWER({self.trimmed}) IN ({self._strings(_SPELLINGS[level])}) THEN {code}"
+            for code, level in enumerate(self.feature.levels)
+        )
         return {}, self.dialect.as_double(f"CASE{arms} END" if arms else "NULL")
 
     def date(self) -> tuple[Branches, str]:
@@ -134,12 +141,15 @@ class _Reader:
             f"({what}). Train on a table where it is a number or a date, or exclude it."
         )
 
-    def _strings(self, texts: list[str] | tuple[str, ...]) -> str:
+    def _strings(self, texts: Sequence[str]) -> str:
         return ", ".join(map(self.dialect.string, texts))
 
     def _lookup(self, value: str, literals: list[str]) -> str:
         arms = "".join(f" WHEN {literal} THEN {code}" for code, literal in enumerate(literals))
         return self.dialect.as_double(f"CASE {value}{arms} END" if arms else "NULL")
+
+    def _code_of(self, number: str) -> str:
+        return self._lookup(number, [self.dialect.double(float(v)) for v in self.feature.levels])
 
     def _seconds(self, microseconds: str) -> str:
         return f"{self.dialect.as_double(microseconds)} / 1000000"
@@ -182,12 +192,10 @@ class _DuckDBReader(_Reader):
 
     def text(self) -> tuple[Branches, str]:
         levels = self.feature.levels
-        branches = {"text": self._lookup(self.trimmed, [DUCKDB.string(level) for level in levels])}
-        if len(levels) > _SHORT_LIST and not any(
-            DUCKDB.string(level)[0] == "(" for level in levels
-        ):
-            as_enum = f"TRY_CAST({self.trimmed} AS ENUM({self._strings(levels)}))"
-            branches["text"] = f"enum_code({as_enum})::DOUBLE"
+        if len(levels) > _SHORT_LIST:
+            branches = {"text": lookup_sql(self.trimmed, levels)}
+        else:
+            branches = {"text": self._lookup(self.trimmed, list(map(DUCKDB.string, levels)))}
         # DuckDB loads a column of Yes and No as BOOLEAN, even if other files hold a third level.
         sides = [
             [code for code, level in enumerate(levels) if level.lower() in spellings]
@@ -202,8 +210,13 @@ class _DuckDBReader(_Reader):
         return branches, self._wrong_type()
 
     def boolean(self) -> tuple[Branches, str]:
-        _, spelt = super().boolean()
-        return dict.fromkeys(("boolean", "text", "number"), spelt), self._wrong_type()
+        spellings = [text for level in self.feature.levels for text in _SPELLINGS[level]]
+        place = lookup_sql(f"lower({self.trimmed})", spellings)
+        spelt = f"floor({place} / {len(_SPELLINGS['true'])})"
+        typed = self._lookup(
+            f"{self.column}::VARCHAR", list(map(DUCKDB.string, self.feature.levels))
+        )
+        return {"boolean": typed, "text": spelt, "number": spelt}, self._wrong_type()
 
     def date(self) -> tuple[Branches, str]:
         text = self.trimmed
@@ -238,6 +251,12 @@ class _DuckDBReader(_Reader):
             "text": self._first_of(attempts),
         }
         return branches, self._wrong_type()
+
+    def _code_of(self, number: str) -> str:
+        texts = [repr(float(level) + 0) for level in self.feature.levels]  # adding 0 turns -0 to 0
+        if len(texts) > _SHORT_CODE_LIST and all(re.fullmatch(_PRINTED_ALIKE, v) for v in texts):
+            return lookup_sql(f"({number} + 0e0)::VARCHAR", texts)
+        return super()._code_of(number)
 
     def _instant(self, value: str) -> str:
         endless = f"{value}::VARCHAR::DOUBLE"  # 'infinity' or '-infinity'

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rf_sql.data.connections import scratch
+from rf_sql.data.connections import row_by_row
 from rf_sql.data.options import ReadOptions
 from rf_sql.dialects import DUCKDB, SPACES
 from rf_sql.errors import RfSqlError, log
@@ -221,8 +221,7 @@ def _fitting_patterns(column: TextColumn, patterns: Iterable[str]) -> dict[str, 
     if not likely:
         return {}
     tests = [f"try_strptime(text, {DUCKDB.string(pattern)}) IS NOT NULL" for pattern in likely]
-    found = scratch().from_arrow(pa.table({"text": column.values})).project(", ".join(tests))
-    return dict(zip(likely, found.fetchnumpy().values(), strict=True))
+    return dict(zip(likely, row_by_row({"text": column.values}, ", ".join(tests)), strict=True))
 
 
 def _parses(text: str, pattern: str) -> bool:

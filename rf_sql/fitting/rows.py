@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from rf_sql.data.connections import explained, scratch
+from rf_sql.data.connections import explained, row_by_row
 from rf_sql.data.source import ATTACHED, INPUT, Source
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError
@@ -66,10 +66,9 @@ def held_out(condition: str, columns: list[Column], inference: Inference) -> Arr
         if column.family == "text" and (feature := inference.feature(column)).form in _TYPED:
             value = _TYPED[feature.form].format(read_sql(feature, name, DUCKDB, "VARCHAR"))
         typed.append(f"{value} AS {name}")
-    table = scratch().from_arrow(pa.table({column.name: column.cells for column in columns}))
+    cells = {column.name: column.cells for column in columns}
     with explained("The hold-out condition failed: "):
-        tested = table.project(", ".join(typed)).project(f"({condition}\n) IS TRUE AS held")
-        held: Array = tested.fetchnumpy()["held"]
+        (held,) = row_by_row(cells, ", ".join(typed), f"({condition}\n) IS TRUE AS held")
     if held.all() or not held.any():
         count = "every" if held.any() else "no"
         raise RfSqlError(

@@ -81,6 +81,26 @@ def test_awkward_names_levels_and_classes_stay_text(route, con, monkeypatch):
     ]
 
 
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [float(k) for k in range(-150, 150)],
+        [k / 10 for k in range(-60, 60)],
+        [f"{'aBé雪'[k % 4]}{k}" for k in range(300)] + ["a\tb", "a\u00a0b", "it's", "0"],
+    ],
+)
+def test_many_levels_each_keep_their_own_prediction(levels):
+    data = pa.table({"x": levels, "y": np.arange(len(levels)) + 0.5})
+    model = rf_sql.train(pa.concat_tables([data] * 3), "y", categorical="x", **ONE_TREE)
+    others = [-0.0, 1e9, None] if isinstance(levels[0], float) else [" 0 ", "unseen", None]
+    for layout in ("case", "table"):
+        rows = run_compiled(model, pa.table({"x": levels + others}), layout=layout)
+        *known, zero, unseen, missing = (row[1] for row in rows)
+        assert known == data["y"].to_pylist()
+        assert zero == known[levels.index("0" if "0" in levels else 0)]
+        assert unseen == missing
+
+
 VALUES = st.one_of(
     st.floats(),
     st.integers(-5, 5).map(float),
