@@ -79,10 +79,12 @@ def generated(name: str, n_rows: int, n_features: int, n_classes: int) -> DataSe
     return DataSet(name, pd.DataFrame(X).add_prefix("x").assign(y=y), "y", True)
 
 
-def race(runners: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+def race(
+    runners: dict[str, Callable[[], Any]], repeats: int, warm_up: bool = True
+) -> dict[str, float]:
     """Median seconds for each runner, taking turns. A quick first run is only a warm-up."""
     times: dict[str, list[float]] = {name: [] for name in runners}
-    for turn in range(repeats + 1):
+    for turn in range(not warm_up, repeats + 1):
         for name, run in runners.items():
             if sum(times[name]) < 15:
                 started = time.perf_counter()

@@ -46,11 +46,10 @@ class Assembly:
     def _make_room(self, n_kept: int) -> None:
         """Reserve more than the forest is likely to need. What is not written costs nothing."""
         n_nodes, scale = self._roots[-1], self._n_trees / (len(self._roots) - 1)
-        check_limit(
-            n_nodes * scale, MAX_NODES, "nodes", "Raise min_samples_leaf or grow fewer trees."
-        )
         node_bytes = n_nodes * sum(column.itemsize for column in self._columns)
         check_memory((node_bytes + 3 * sum(part.nbytes for part in self._values[1:])) * scale)
+        remedy = "Raise min_samples_leaf or grow fewer trees."
+        check_limit(n_nodes * scale, MAX_NODES, "nodes", remedy)
         room = min(int(n_nodes * scale * 1.25), MAX_NODES)
         for place, column in enumerate(self._columns):
             self._columns[place] = np.empty(room, column.dtype)

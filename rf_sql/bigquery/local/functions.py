@@ -158,13 +158,9 @@ def _values_sql(table: results.Table) -> str:
     def literal(value: Any) -> str:
         if isinstance(value, str):
             return DUCKDB.string(value)
-        return (
-            "NULL::DOUBLE"
-            if value is None
-            else f"{value}::BIGINT"
-            if isinstance(value, int)
-            else DUCKDB.double(value)
-        )
+        if value is None:
+            return "NULL::DOUBLE"
+        return f"{value}::BIGINT" if isinstance(value, int) else DUCKDB.double(value)
 
     rows = ", ".join(
         f"({', '.join(map(literal, row))})" for row in zip(*table.values(), strict=True)

@@ -1,5 +1,6 @@
 """The tables that the measuring ML functions return, with BigQuery's columns."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from rf_sql.features.feature import distinct_names
 from rf_sql.forest.arrays import LEAF, Array
 from rf_sql.inspection.evaluation import predict_means, read_labelled
 from rf_sql.inspection.metrics import Ranking, measure
-from rf_sql.record import METRICS, ModelRecord
+from rf_sql.record import METRICS, ModelRecord, Prediction
 
 Table = dict[str, list[Any]]  # column: values
 
@@ -20,31 +21,44 @@ _ROC_POINTS = 100
 
 
 def at_training(model: ModelRecord, source: Source) -> dict[str, Table]:
-    n_classes = len(model.label.classes)
-    functions = ["EVALUATE", "CONFUSION_MATRIX", "ROC_CURVE"][
-        : 3 if n_classes == 2 else 2 if n_classes else 1
-    ]
-    return {function: measured(function, model, source) for function in functions}
+    functions = ["EVALUATE", "CONFUSION_MATRIX", "ROC_CURVE"]
+    y, prediction = _predicted(model, source)
+    return {
+        function: _table(function, model, y, prediction, ())
+        for function in functions
+        if not _unmet_need(function, model)
+    }
 
 
 def measured(
-    function: str, model: ModelRecord, source: Source, thresholds: Sequence[float] = ()
+    function: str, model: ModelRecord, source: Source, thresholds: Sequence[float]
 ) -> Table:
-    label = model.label
-    if function == "ROC_CURVE" and len(label.classes) != 2:
-        raise RfSqlError("ML.ROC_CURVE needs a classifier with two classes.")
-    if function == "CONFUSION_MATRIX" and not label.classes:
-        raise RfSqlError("ML.CONFUSION_MATRIX needs a classifier.")
-    matrix, y = read_labelled(model.features, label, source, None)
-    prediction, positive = model.conclude(predict_means(model, matrix)), model.decision.positive
+    if need := _unmet_need(function, model):
+        raise RfSqlError(f"ML.{function} needs {need}.")
+    return _table(function, model, *_predicted(model, source), thresholds)
+
+
+def _unmet_need(function: str, model: ModelRecord) -> str | None:
+    if function == "ROC_CURVE" and len(model.label.classes) != 2:
+        return "a classifier with two classes"
+    return "a classifier" if function == "CONFUSION_MATRIX" and not model.label.classes else None
+
+
+def _predicted(model: ModelRecord, source: Source) -> tuple[Array, Prediction]:
+    matrix, y = read_labelled(model.features, model.label, source, None)
+    return y, model.conclude(predict_means(model, matrix))
+
+
+def _table(
+    function: str, model: ModelRecord, y: Array, prediction: Prediction, thresholds: Sequence[float]
+) -> Table:
+    label, positive = model.label, model.decision.positive
     if function == "ROC_CURVE" and prediction.probabilities is not None:
         return _roc_curve(y == positive, prediction.probabilities[:, positive], thresholds)
     metrics = measure(y, prediction, positive)
     if function == "EVALUATE":
         return {name: [metrics[name]] for name in METRICS[label.task]}
-    legal = (
-        "".join(c if c.isascii() and c.isalnum() else "_" for c in name) for name in label.classes
-    )
+    legal = (re.sub("[^A-Za-z0-9]", "_", name) for name in label.classes)
     names = distinct_names(["expected_label", *("_" * name[:1].isdigit() + name for name in legal)])
     columns = [list(label.classes), *map(list, zip(*metrics["confusion_matrix"], strict=True))]
     return dict(zip(names, columns, strict=True))
@@ -52,14 +66,9 @@ def measured(
 
 def _roc_curve(is_positive: Array, chances: Array, thresholds: Sequence[float]) -> Table:
     ranking = Ranking.of(is_positive, chances)
-    points = np.array(
-        thresholds
-        if len(thresholds)
-        else np.unique(np.quantile(chances, np.linspace(0, 1, _ROC_POINTS), method="nearest"))[
-            ::-1
-        ],
-        float,
-    )
+    if not len(points := np.array(thresholds, float)):
+        quantiles = np.quantile(chances, np.linspace(0, 1, _ROC_POINTS), method="nearest")
+        points = np.unique(quantiles)[::-1]
     reached = np.searchsorted(-ranking.scores, -points, side="right")
     true, false = (np.append(0, counts) for counts in ranking[1:])
     return {
