@@ -30,11 +30,8 @@ def compare(
     try:
         seconds = race({"rf_sql": ours, "orbital": timed(orbital_sql(forest, dialect))}, repeats)
     except Exception as error:
-        return (
-            {"engine": dialect}
-            | race({"rf_sql": ours}, repeats)
-            | {"orbital fails": str(error)[:50]}
-        )
+        failure = {"orbital fails": str(error)[:50]}
+        return {"engine": dialect} | race({"rf_sql": ours}, repeats) | failure
     return {"engine": dialect} | seconds | {"x orbital": seconds["orbital"] / seconds["rf_sql"]}
 
 

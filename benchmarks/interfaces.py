@@ -1,4 +1,4 @@
-"""Times the other things that users call: options, single rows, threads, and whole commands."""
+"""Times options, single rows and whole processes beside scikit-learn, and measures a tall table."""
 
 import sys
 import tempfile
@@ -51,77 +51,45 @@ def library_calls(data: DataSet, repeats: int) -> list[dict[str, Any]]:
     ours, theirs = fit(rf_sql), fit(ensemble)
     table = {f"x{i}": column for i, column in enumerate(unseen.T)} | {"label": truth}
     shuffle = partial(ours.model_.permutation_importance, pd.DataFrame(table))
+    their_shuffle = partial(inspection.permutation_importance, theirs, unseen, truth)
+    one_row = (partial(forest.predict, unseen[:1]) for forest in (ours, theirs))
+    threads = (partial(fit, rf_sql, n_jobs=n) for n in (2, 1))
+    in_a_loop = race({"rf_sql": partial(ours.predict, unseen[:1])}, 1000)
     return [
         *rows,
-        ratio(
-            "permutation importance",
-            shuffle,
-            partial(inspection.permutation_importance, theirs, unseen, truth),
-            repeats,
-        ),
-        ratio(
-            "one row", partial(ours.predict, unseen[:1]), partial(theirs.predict, unseen[:1]), 100
-        ),
-        ratio(
-            "two threads, beside one", *(partial(fit, rf_sql, n_jobs=n) for n in (2, 1)), repeats
-        ),
+        ratio("permutation importance", shuffle, their_shuffle, repeats),
+        ratio("one row, taking turns", *one_row, 100),
+        {"what": "one row, in a loop"} | in_a_loop,
+        ratio("two threads, beside one", *threads, repeats),
     ]
 
 
 def commands(data: DataSet, repeats: int, folder: Path) -> list[dict[str, Any]]:
     data.frame.to_parquet(rows := folder / "rows.parquet")
-    data.frame.to_csv(text := folder / "rows.csv", index=False)
-    duckdb.connect(database := folder / f"{data.name}.duckdb").close()
-    model, small, out = folder / "model.forest", folder / "small.forest", folder / "out"
+    small, out = folder / "small.forest", folder / "out"
     rf_sql.train(rows, data.label, max_depth=4).save(small)
     lines = {
-        "train": ["train", rows, "--label", data.label, "-o", model],
-        "train from CSV": ["train", text, "--label", data.label, "-o", model],
-        "--help": ["--help"],
-        "compile, small model": ["compile", small, "--table", "t"],
-        "bigquery ddl, small model": ["bigquery", "ddl", small, "--table", "d.t", "--name", "d.m"],
-        "compile": ["compile", model, "--table", "t"],
-        "describe": ["describe", model],
-        "score": ["score", model, rows, "-o", f"{out}.parquet"],
-        "score natively": ["score", model, rows, "-o", f"{out}.parquet", "--engine", "native"],
-        "evaluate": ["evaluate", model, rows],
-        "install": ["install", model, "--db", database, "--name", "m", "--replace"],
-        "verify": ["verify", model],
-        "report": ["report", model, rows, "-o", f"{out}.html"],
+        "train": [*RF_SQL, "train", rows, "--label", data.label, "-o", out],
+        "scikit-learn script": [sys.executable, "-c", _SKLEARN_SCRIPT, rows, data.label, out],
+        "--help": [*RF_SQL, "--help"],
+        "compile": [*RF_SQL, "compile", small, "--table", "t"],
+        "bigquery ddl": [*RF_SQL, "bigquery", "ddl", small, "--table", "d.t", "--name", "d.m"],
     }
-    runners = {name: partial(run_process, *RF_SQL, *line) for name, line in lines.items()}
-    runners["pandas and scikit-learn script"] = partial(
-        run_process, sys.executable, "-c", _SKLEARN_SCRIPT, rows, data.label, out
-    )
-    return [
-        {"command": name, "seconds": seconds} for name, seconds in race(runners, repeats).items()
-    ]
+    seconds = race({name: partial(run_process, *line) for name, line in lines.items()}, repeats)
+    return [{"command": name, "seconds": own} for name, own in seconds.items()]
 
 
 def five_million_rows(folder: Path) -> list[dict[str, Any]]:
     columns = ", ".join(f"random() AS x{i}" for i in range(20))
     label = "(x0 + x1 * x2 + random() / 2 > 1)::INT AS y"
-    duckdb.sql(f"SELECT *, {label} FROM (SELECT {columns} FROM range(5000000))").write_parquet(
-        str(rows := folder / "tall.parquet")
-    )
-    command = [
-        *RF_SQL,
-        "train",
-        rows,
-        "--label",
-        "y",
-        "-o",
-        folder / "tall.forest",
-        "--min-samples-leaf",
-        20,
-    ]
-    runs = {"--sample 200000": ["--sample", 200_000], "every row": []}
-    return [
-        dict(
-            zip(("rows", "seconds", "peak MB"), (name, *run_process(*command, *more)), strict=True)
-        )
-        for name, more in runs.items()
-    ]
+    rows, model = str(folder / "tall.parquet"), folder / "tall.forest"
+    duckdb.sql(f"SELECT *, {label} FROM (SELECT {columns} FROM range(5000000))").write_parquet(rows)
+    command = [*RF_SQL, "train", rows, "--label", "y", "-o", model, "--min-samples-leaf", 20]
+    found = []
+    for name, more in {"--sample 200000": ["--sample", 200_000], "every row": []}.items():
+        seconds, peak = run_process(*command, *more)
+        found.append({"rows": name, "seconds": seconds, "peak MB": peak})
+    return found
 
 
 def main() -> None:
@@ -132,10 +100,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for data in sets:
             if "library" in given.parts:
-                show(
-                    f"{data.name}: beside scikit-learn, in seconds",
-                    library_calls(data, given.repeats),
-                )
+                show(f"{data.name}: beside scikit-learn", library_calls(data, given.repeats))
             if "commands" in given.parts:
                 show(f"{data.name}: whole processes", commands(data, given.repeats, Path(folder)))
         if "memory" in given.parts:

@@ -15,9 +15,8 @@ BIGQUERY_BYTES = 1_048_576
 def held_out(data: DataSet, seed: int, **settings: Any) -> tuple[rf_sql.Model, float, float]:
     """A model from `train` on the table as it is, with its held-out and out-of-bag quality."""
     train, test = data.split(seed)
-    task, metric = (
-        ("classification", "accuracy") if data.is_classification else ("regression", "r2_score")
-    )
+    task = "classification" if data.is_classification else "regression"
+    metric = "accuracy" if data.is_classification else "r2_score"
     model = rf_sql.train(train, data.label, task=task, random_state=seed, **settings)
     return model, model.evaluate(test)[metric], model.describe()["oob"][metric]
 
@@ -66,21 +65,15 @@ def main() -> None:
     given = arguments.parse_args()
     sets = [alerts(), *(data_sets(given.folder, given.only) if given.folder else ())]
     if "sklearn" in given.parts:
-        show(
-            "Default settings, mean over splits",
-            [beside_sklearn(data, given.repeats) for data in sets],
-        )
+        found = [beside_sklearn(data, given.repeats) for data in sets]
+        show("Default settings, mean over splits", found)
     if "xgboost" in given.parts:
-        show(
-            "XGBoost with the mapped options",
-            [beside_xgboost(data, given.xgboost_trees) for data in sets],
-        )
+        found = [beside_xgboost(data, given.xgboost_trees) for data in sets]
+        show("XGBoost with the mapped options", found)
     if "limit" in given.parts:
         chosen = [data for data in sets if data.name in ("alerts", "adult")]
-        show(
-            "Trained to fit a BigQuery query",
-            [within_limit(data, given.repeats) for data in chosen],
-        )
+        found = [within_limit(data, given.repeats) for data in chosen]
+        show("Trained to fit a BigQuery query", found)
 
 
 if __name__ == "__main__":

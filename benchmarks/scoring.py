@@ -11,9 +11,11 @@ import pandas as pd
 from common import RF_SQL, DataSet, data_sets, parser, race, run_process, show
 from sklearn import ensemble
 from sklearn.pipeline import Pipeline
+from training import estimator
 
 import rf_sql
 
+_MULTICLASS_TREES = {"letter": 2, "covertype50k": 10}  # orbital takes minutes to export these
 _BOUNDED = """
 import sys, duckdb, rf_sql
 con = duckdb.connect(config={"memory_limit": "2GB", "temp_directory": sys.argv[3] + ".spill"})
@@ -28,15 +30,9 @@ def alerts(n_rows: int = 5000, seed: int = 7) -> DataSet:
 
 
 def sklearn_forest(data: DataSet, **settings: Any) -> Any:
-    kind = (
-        ensemble.RandomForestClassifier
-        if data.is_classification
-        else ensemble.RandomForestRegressor
-    )
     train, _ = data.split()
-    return kind(n_jobs=-1, random_state=0, **settings).fit(
-        train.drop(columns=data.label), train[data.label]
-    )
+    forest = estimator(ensemble, data, **settings)
+    return forest.fit(train.drop(columns=data.label), train[data.label])
 
 
 def orbital_sql(forest: Any, dialect: str) -> str:
@@ -149,11 +145,9 @@ def main() -> None:
     arguments.add_argument("--parts", nargs="+", choices=parts, default=parts)
     arguments.add_argument("--rows", type=int, default=100_000, help="for the default forests")
     given = arguments.parse_args()
-    sets = (
-        [data.encoded() for data in data_sets(given.folder, given.only)]
-        if given.folder
-        else [alerts()]
-    )
+    sets = [alerts()]
+    if given.folder:
+        sets = [data.encoded() for data in data_sets(given.folder, given.only)]
     if "orbital" in given.parts:
         million = alerts(1_000_000, seed=1).frame.drop(columns="incident")
         found = [
@@ -161,9 +155,11 @@ def main() -> None:
             beside_orbital(alerts(), million, given.repeats, n_estimators=30),
         ]
         for data in sets:
-            if data.name in ("letter", "covertype50k"):
-                rows = resampled(data, 100_000)  # and few trees: orbital takes minutes on five
-                found.append(beside_orbital(data, rows, given.repeats, n_estimators=2, max_depth=8))
+            if trees := _MULTICLASS_TREES.get(data.name):
+                settings = {"n_estimators": trees, "max_depth": 8}
+                found.append(
+                    beside_orbital(data, resampled(data, 1_000_000), given.repeats, **settings)
+                )
         show("Nested CASE beside orbital, in seconds", found)
     with tempfile.TemporaryDirectory() as name:
         if "default" in given.parts:

@@ -80,18 +80,17 @@ class Xgboost:
         from rf_sql.parameters import Parameters
 
         n_classes = int(y.max()) + 1 if data.is_classification else 0
-        shape = Shape(
-            "classification" if n_classes else "regression", X.shape[1], n_classes, depth=depth
-        )
+        task = "classification" if n_classes else "regression"
+        shape = Shape(task, X.shape[1], n_classes, depth=depth)
         options, _ = to_options(Parameters(trees), shape)
         settings = {
-            name.lower(): options[name]
-            for name in ("NUM_PARALLEL_TREE", "COLSAMPLE_BYNODE", "SUBSAMPLE")
-        }
-        settings |= {"max_depth": depth, "min_child_weight": options["MIN_TREE_CHILD_WEIGHT"]}
-        settings |= {
-            "eta": 1,
+            "num_parallel_tree": options["NUM_PARALLEL_TREE"],
+            "colsample_bynode": options["COLSAMPLE_BYNODE"],
+            "subsample": options["SUBSAMPLE"],
+            "min_child_weight": options["MIN_TREE_CHILD_WEIGHT"],
             "lambda": options["L2_REG"],
+            "max_depth": depth,
+            "eta": 1,
             "tree_method": "hist",
             "base_score": 0.5,
         }
@@ -110,11 +109,9 @@ LIBRARIES: dict[str, Callable[..., Any]] = {
 
 def split_arrays(data: DataSet, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
     """Missing values are filled in, since intelex would hand them over to scikit-learn."""
-    y = (
-        np.unique(data.frame[data.label], return_inverse=True)[1]
-        if data.is_classification
-        else data.frame[data.label]
-    )
+    y = data.frame[data.label]
+    if data.is_classification:
+        y = np.unique(y, return_inverse=True)[1]
     filled = data._replace(frame=data.frame.fillna(-1).assign(**{data.label: y}))
     return [filled.arrays(rows) for rows in filled.split(seed)]
 
@@ -127,9 +124,8 @@ def peak_memory(library: str, data: DataSet, trees: int) -> float:
 
 def compare(data: DataSet, libraries: list[str], trees: int, repeats: int) -> list[dict[str, Any]]:
     (X, y), (unseen, truth) = split_arrays(data)
-    many = unseen[
-        np.random.default_rng(0).integers(0, len(unseen), min(PREDICTED_ROWS, 10**8 // X.shape[1]))
-    ]
+    n_predicted = min(PREDICTED_ROWS, 10**8 // X.shape[1])
+    many = unseen[np.random.default_rng(0).integers(0, len(unseen), n_predicted)]
     fitted: dict[str, Any] = {}
 
     def fit(library: str) -> None:

@@ -181,13 +181,10 @@ class Model(ModelRecord):
 
     def votes(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
         """Each tree's own class or value for each row: an array of (rows, trees)."""
-        from rf_sql.features.columns import as_matrix
-        from rf_sql.features.matching import read_features
+        from rf_sql.features.matching import read_matrix
         from rf_sql.inspection.trees import tree_votes
 
-        return tree_votes(
-            self, as_matrix(read_features(self.features, _open(data, con, reading))[1])
-        )
+        return tree_votes(self, read_matrix(self.features, _open(data, con, reading)))
 
     def diversity(
         self, data: Any, *, con: Connection | None = None, **reading: Any

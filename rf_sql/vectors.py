@@ -38,14 +38,10 @@ def _primitive(result_type: Callable[..., Any]) -> Callable[[Callable[..., Any]]
 
     def define(write: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            values = [
-                context.make_array(kind)(context, builder, value).data
-                if isinstance(kind, types.Array)
-                else value
-                for kind, value in zip(
-                    signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True
-                )
-            ]
+            values = cgutils.unpack_tuple(builder, arguments[0])
+            for place, kind in enumerate(signature.args[0]):
+                if isinstance(kind, types.Array):
+                    values[place] = context.make_array(kind)(context, builder, values[place]).data
             return write(builder, context.get_value_type(signature.return_type), *values)
 
         def declare(typing: Any, *arguments: Any) -> Any:

@@ -5,14 +5,13 @@ import numpy as np
 
 from rf_sql.data.options import ReadOptions
 from rf_sql.data.source import open_source
-from rf_sql.features.columns import as_matrix
-from rf_sql.features.matching import read_features
+from rf_sql.features.matching import read_matrix
 from rf_sql.inspection.evaluation import predict_means
 
 
 def native(model, data):
-    values = read_features(model.features, open_source(data, None, ReadOptions()))[1]
-    return model.conclude(predict_means(model, as_matrix(values)))
+    matrix = read_matrix(model.features, open_source(data, None, ReadOptions()))
+    return model.conclude(predict_means(model, matrix))
 
 
 def assert_matches_kernel(model, data, rows):

@@ -148,18 +148,16 @@ def from_options(
         share = np.float32(setting(options, f"COLSAMPLE_BY{level}"))
         count = max(1, int(share * np.float32(count)))
     row_weight = Shape(task_of(options), n_classes=n_classes).row_weight
+    leaf_rows = setting(options, "MIN_TREE_CHILD_WEIGHT") / row_weight
+    listed_weights = dict(options.get("CLASS_WEIGHTS", ())) or None
     parameters = {
         "n_estimators": setting(options, "NUM_PARALLEL_TREE"),
         "max_features": count,
         "bootstrap": False,
         "max_samples": float(setting(options, "SUBSAMPLE")),
         "max_depth": setting(options, "MAX_TREE_DEPTH"),
-        "min_samples_leaf": max(
-            1, math.ceil(setting(options, "MIN_TREE_CHILD_WEIGHT") / row_weight - 1e-9)
-        ),
-        "class_weight": "balanced"
-        if options.get("AUTO_CLASS_WEIGHTS")
-        else dict(options.get("CLASS_WEIGHTS", ())) or None,
+        "min_samples_leaf": max(1, math.ceil(leaf_rows - 1e-9)),
+        "class_weight": "balanced" if options.get("AUTO_CLASS_WEIGHTS") else listed_weights,
     }
     unused = [name for name in _NO_LOCAL_MEANING if name in options]
     unused += [name for name in ("L1_REG", "L2_REG", "MIN_SPLIT_LOSS") if setting(options, name)]

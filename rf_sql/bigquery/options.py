@@ -170,10 +170,8 @@ def _check_value(name: str, value: Any, tuning: bool) -> None:
             raise RfSqlError(f"{name} cannot be tuned.")
         if not tuning:
             raise RfSqlError(f"Tuning {name} needs NUM_TRIALS.")
-        rule, values = (
-            tuned,
-            [value.low, value.high] if isinstance(value, HparamRange) else list(value.values),
-        )
+        rule = tuned
+        values = [value.low, value.high] if isinstance(value, HparamRange) else list(value.values)
     for one in values or [None]:
         if not rule.holds(one):
             raise RfSqlError(f"{name} must be {rule.phrase}, not {one!r}.")

@@ -110,13 +110,9 @@ def constant(node: Any) -> Any:
     if isinstance(node, exp.Boolean | exp.Null):
         return node.to_py()
     if isinstance(node, exp.Literal):
-        return (
-            node.this
-            if node.is_string
-            else int(node.this)
-            if node.this.isdigit()
-            else float(node.this)
-        )
+        if node.is_string:
+            return node.this
+        return int(node.this) if node.this.isdigit() else float(node.this)
     if isinstance(node, exp.Neg) and node.this.is_number:
         return -constant(node.this)
     if isinstance(node, exp.Paren | exp.Alias):

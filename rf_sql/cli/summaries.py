@@ -1,6 +1,5 @@
 """Prints descriptions and metrics for people."""
 
-from collections import Counter
 from typing import Any
 
 from rf_sql.cli.terminal import print_table, say
@@ -19,30 +18,36 @@ _HEADLINES = (
 
 
 def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
-    classes = (
-        f" ({len(facts['classes']):,} classes: {listed(facts['classes'], 5)})"
-        if facts["classes"]
-        else ""
-    )
-    unlabelled = facts["rows_without_label"]
-    kinds = Counter(feature["kind"] for feature in facts["features"])
-    say(f"Task      {facts['task']} of {facts['label']!r}{classes}")
-    say(
-        f"Rows      {facts['rows']:,}"
-        + (f" ({unlabelled:,} more left out: no label)" if unlabelled else "")
-    )
-    say(
-        f"Features  {len(facts['features']):,}: "
-        + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
-    )
-    for kind in kinds:
-        say(
-            f"  {kind}: "
-            + listed((own["name"] for own in facts["features"] if own["kind"] == kind), 12)
-        )
-    for reason in dict.fromkeys(column["reason"] for column in facts["left_out"]):
-        names = (own["name"] for own in facts["left_out"] if own["reason"] == reason)
+    _print_data(facts)
+    _print_forest(facts)
+    _print_quality(facts, every_metric)
+
+
+def _print_data(facts: dict[str, Any]) -> None:
+    task, rows = f"{facts['task']} of {facts['label']!r}", f"{facts['rows']:,}"
+    if classes := facts["classes"]:
+        task += f" ({len(classes):,} classes: {listed(classes, 5)})"
+    if unlabelled := facts["rows_without_label"]:
+        rows += f" ({unlabelled:,} more left out: no label)"
+    by_kind = _names_by(facts["features"], "kind")
+    counts = ", ".join(f"{len(names):,} {kind}" for kind, names in by_kind.items())
+    say(f"Task      {task}")
+    say(f"Rows      {rows}")
+    say(f"Features  {len(facts['features']):,}: {counts}")
+    for kind, names in by_kind.items():
+        say(f"  {kind}: {listed(names, 12)}")
+    for reason, names in _names_by(facts["left_out"], "reason").items():
         say(f"Left out  {listed(names)}: {reason}")
+
+
+def _names_by(columns: list[dict[str, Any]], key: str) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for column in columns:
+        groups.setdefault(column[key], []).append(column["name"])
+    return groups
+
+
+def _print_forest(facts: dict[str, Any]) -> None:
     say(f"Forest    {facts['trees']:,} trees, {facts['nodes']:,} nodes, depth {facts['depth']}")
     say(f"SQL       {facts['layout_advice']}")
     if facts["threshold"] is not None:
@@ -58,7 +63,6 @@ def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
             cost = budget["unrestricted"][metric] - score
             effect = f"{'cost' if cost > 0 else 'gained'} {abs(cost):.4f}"
             say(f"  {metric} {score:.4f} {budget['rows']}; the limit {effect}")
-    _print_quality(facts, every_metric)
 
 
 def _print_quality(facts: dict[str, Any], every_metric: bool) -> None:
@@ -74,17 +78,13 @@ def _print_quality(facts: dict[str, Any], every_metric: bool) -> None:
         ["", *columns], [[name, *(own[name] for own in columns.values())] for name in names]
     )
     if facts["oob"]:
-        trees = facts["oob_levels_off_at"]
         say()
-        say(
-            f"The out-of-bag score levels off at {trees} trees."
-            if trees
-            else "The out-of-bag score has not levelled off: more trees may help."
-        )
-        say(
-            "Out of bag assumes independent rows. If they share days, users or places, it flatters;"
-        )
-        say("measure on later or separate rows with --holdout-where or --validation.")
+        if trees := facts["oob_levels_off_at"]:
+            say(f"The out-of-bag score levels off at {trees} trees.")
+        else:
+            say("The out-of-bag score has not levelled off: more trees may help.")
+        say("Out of bag assumes independent rows. If they share days, users or places, it")
+        say("flatters: measure on later or separate rows with --holdout-where or --validation.")
 
 
 def _metric_names(metrics: dict[str, Any]) -> list[str]:

@@ -21,6 +21,7 @@ INPUT = "_rf_sql_input"  # how a query names a source's rows
 INPUT_AGAIN = "_rf_sql_again"
 ATTACHED = "_rf_sql_attached"  # an Arrow table that a query is given
 
+_KEEPS_ORDER = "SELECT current_setting('preserve_insertion_order')"
 _PARQUET = (".parquet", ".pq", ".parq")
 _JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -36,9 +37,7 @@ class Source:
     paths: Sequence[Path] = ()
     written_by_hand: bool = False  # a text file or workbook, where "NA" stands for missing
     delimiter: str | None = None
-    stable: bool = (
-        False  # it gives the same rows in the same order each time, which a query need not
-    )
+    stable: bool = False  # each read gives the same rows in the same order
 
     @cached_property
     def types(self) -> dict[str, str]:
@@ -106,10 +105,7 @@ def open_source(data: Any, con: Connection | None, options: ReadOptions) -> Sour
     else:
         source = _files(os.fspath(data), con, options)
     check_names(source.relation.columns, source.title)
-    if (
-        con
-        and not con.execute("SELECT current_setting('preserve_insertion_order')").fetchall()[0][0]
-    ):
+    if con and con.execute(_KEEPS_ORDER).fetchall() == [(False,)]:
         return replace(source, stable=False)
     return source
 

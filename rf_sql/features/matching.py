@@ -6,7 +6,7 @@ from dataclasses import replace
 from rf_sql.data.options import ReadOptions
 from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError, listed, suggestion
-from rf_sql.features.columns import Column, evaluate, fetch
+from rf_sql.features.columns import Column, as_matrix, evaluate, fetch
 from rf_sql.features.feature import Feature
 from rf_sql.features.inference import sentinels_among
 from rf_sql.forest.arrays import Array
@@ -42,3 +42,7 @@ def feature_columns(features: Sequence[Feature], source: Source) -> list[str]:
 def read_features(features: Sequence[Feature], source: Source) -> tuple[list[Column], list[Array]]:
     columns = list(fetch(source, feature_columns(features, source)).values())
     return columns, evaluate([respelt(feature, source.options) for feature in features], columns)
+
+
+def read_matrix(features: Sequence[Feature], source: Source) -> Array:
+    return as_matrix(read_features(features, source)[1])

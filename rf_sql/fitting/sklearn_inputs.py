@@ -66,11 +66,11 @@ def checked_labels(y: Any, n_rows: int) -> Array:
         raise RfSqlError("rf_sql does not support multi-output labels. Fit one forest for each.")
     if not (y.ndim == 1 and y.dtype.kind in "biuf" and np.isfinite(y).all()):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-    if len(y) != n_rows or not n_rows:
+    if not n_rows:
+        raise RfSqlError("There are no rows to fit.")
+    if len(y) != n_rows:
         raise RfSqlError(
             f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
-            if n_rows
-            else "There are no rows to fit."
         )
     return y
 

@@ -116,13 +116,9 @@ def dependence(
             [positive] if len(classes) == 2 else np.argsort(-np.ptp(means, axis=0))[:_MOST_LINES]
         )
         is_category = feature.kind == CATEGORY
-        x = (
-            np.arange(len(grid))
-            if is_category
-            else (grid * 1e6).astype("datetime64[us]")
-            if feature.form == "date"
-            else grid
-        )
+        x = np.arange(len(grid)) if is_category else grid
+        if feature.form == "date":
+            x = (grid * 1e6).astype("datetime64[us]")
         style = {"marker": "o", "linestyle": "", "markersize": 5} if is_category else {}
         drawn = [axes.plot(x, means[:, k], **style)[0] for k in lines]
         if len(classes) > 2:

@@ -1,12 +1,11 @@
-"""Gathers the numbers that the report shows."""
+"""Gathers what labelled rows show of a model, for the report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rf_sql.data.source import Source
-from rf_sql.dialects import BIGQUERY, DIALECTS, DUCKDB
 from rf_sql.errors import RfSqlError
 from rf_sql.features.drift import head_digest
 from rf_sql.features.feature import CATEGORY, Feature
@@ -19,8 +18,6 @@ from rf_sql.inspection.evaluation import Labelled, predict_means, read_labelled
 from rf_sql.inspection.metrics import main_metric, measure
 from rf_sql.inspection.permutation import permutation_importance
 from rf_sql.record import Metrics, ModelRecord, Prediction
-from rf_sql.sql.compiler import VIEW_BYTES, statement
-from rf_sql.sql.layouts import CASE, CASE_NODES
 
 TOP_FEATURES = 15
 _SHUFFLED_FEATURES = 30
@@ -29,7 +26,6 @@ _DEPENDENCE_FEATURES = 6
 _DEPENDENCE_ROWS = 300
 _DEPENDENCE_POINTS = 25
 _MOST_LEVELS = 12
-_NODES_COMPILED = 40_000
 
 
 class Dependence(NamedTuple):
@@ -64,34 +60,21 @@ def observe(model: ModelRecord, source: Source) -> Observed:
         y, means, few = rows.y, predict_means(model, rows.matrix), _sample(rows, _SHUFFLED_ROWS)
         ranks, labels, bagging = to_ranks(few.matrix, model.forest.cuts), few.y, None
     prediction = model.conclude(means)
-    metrics, metric = (
-        measure(y, prediction, model.decision.positive),
-        main_metric(len(model.label.classes)),
-    )
-    busiest = np.argsort(-impurity_importance(model.forest))[:_SHUFFLED_FEATURES]
+    metrics = measure(y, prediction, model.decision.positive)
     importance = model.summary.permutation_importance if fit else None
-    importance = importance or permutation_importance(
-        model,
-        ranks,
-        labels,
-        bagging,
-        repeats=3,
-        metric="accuracy" if metrics[metric] is None else metric,
-        only=[model.features[i].name for i in busiest],
-    )
+    if not importance:
+        metric = main_metric(len(model.label.classes))
+        metric = "accuracy" if metrics[metric] is None else metric
+        busiest = np.argsort(-impurity_importance(model.forest))[:_SHUFFLED_FEATURES]
+        names = [model.features[i].name for i in busiest]
+        importance = permutation_importance(
+            model, ranks, labels, bagging, repeats=3, metric=metric, only=names
+        )
     index = {feature.name: i for i, feature in enumerate(model.features)}
     top = [index[own["name"]] for own in importance["features"][:_DEPENDENCE_FEATURES]]
-    dependence = [_dependence(model, rows, feature) for feature in top]
+    dependence = [own for i in top if len((own := _dependence(model, rows, i)).grid)]
     trivial = baseline(model, y[y >= 0].astype(np.intp) if model.label.classes else y, y)
-    return Observed(
-        title,
-        y,
-        prediction,
-        metrics,
-        trivial,
-        importance,
-        [own for own in dependence if len(own.grid)],
-    )
+    return Observed(title, y, prediction, metrics, trivial, importance, dependence)
 
 
 def _as_training_fit(model: ModelRecord, source: Source) -> Fit | None:
@@ -121,37 +104,5 @@ def _dependence(model: ModelRecord, rows: Labelled, index: int) -> Dependence:
     varied[:, index] = np.repeat(grid, len(matrix))
     predicted, chances = model.conclude(predict_means(model, varied))
     answers = predicted[:, None] if chances is None else chances
-    return Dependence(
-        feature, grid, answers.reshape(len(grid), len(matrix), answers.shape[1]).mean(axis=1)
-    )
-
-
-def sql_sizes(model: ModelRecord) -> list[dict[str, Any]]:
-    """The size of the nested CASE in each dialect, estimated from a few trees if it is large."""
-    forest = model.forest
-    n_trees = max(1, int(np.searchsorted(forest.roots, _NODES_COMPILED, side="right")) - 1)
-    part = replace(model, forest=forest.take(0, n_trees))
-    found: list[dict[str, Any]] = []
-    for dialect in DIALECTS.values():
-        try:
-            size = (
-                len(statement(part, dialect, "t", CASE).encode())
-                * forest.n_nodes
-                / part.forest.n_nodes
-            )
-        except RfSqlError as error:
-            found.append({"engine": dialect.title, "size": "", "limit": str(error), "share": None})
-            continue
-        limits = {"": dialect.max_bytes} | ({" view": VIEW_BYTES} if dialect is BIGQUERY else {})
-        for use, limit in limits.items():
-            text = f"{'about ' if n_trees < forest.n_trees else ''}{size / 1e6:,.2f} MB"
-            row: dict[str, Any] = {"engine": dialect.title + use, "size": text}
-            if limit:
-                found.append(row | {"limit": f"{limit / 1e6:,.2f} MB", "share": size / limit})
-            else:
-                nodes = dialect.max_nodes or CASE_NODES
-                beyond = ", then the table layout" if dialect is DUCKDB else ""
-                found.append(
-                    row | {"limit": f"{nodes:,} nodes{beyond}", "share": forest.n_nodes / nodes}
-                )
-    return found
+    means = answers.reshape(len(grid), len(matrix), answers.shape[1]).mean(axis=1)
+    return Dependence(feature, grid, means)

@@ -22,13 +22,9 @@ _MEANINGS = {
 def _number(value: float | None) -> str:
     if value is None:
         return "undefined"
-    return (
-        f"{value:.3f}"
-        if 0.01 <= abs(value) < 100 or not value
-        else f"{value:,.0f}"
-        if 100 <= abs(value) < 1e12
-        else f"{value:.3g}"
-    )
+    if 0.01 <= abs(value) < 100 or not value:
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def _render(template: str, model: ModelRecord, **values: Any) -> str:
@@ -61,6 +57,7 @@ def compact_page(model: ModelRecord) -> str:
 
 def full_page(model: ModelRecord, source: Source | None) -> str:
     from rf_sql.report import charts, findings
+    from rf_sql.report.sizes import sql_sizes
     from rf_sql.report.tree import top_of_tree
 
     facts, summary, positive = describe(model), model.summary, model.decision.positive
@@ -96,6 +93,6 @@ def full_page(model: ModelRecord, source: Source | None) -> str:
         permutation=permutation,
         most_classes=charts.MOST_CLASSES,
         tree=top_of_tree(model),
-        sizes=findings.sql_sizes(model),
+        sizes=sql_sizes(model),
         settings=model.parameters.changed(),
     )

@@ -18,11 +18,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def top_of_tree(model: ModelRecord) -> dict[str, Any]:
     """Nested nodes, each with its `rule`, its `share` of rows, an `answer` and `children`."""
     tree = model.forest.take(0, 1)
-    column, child, cuts = (
-        tree.nodes["column"],
-        tree.nodes["child"].astype(np.intp),
-        tree.thresholds(),
-    )
+    column, child = tree.nodes["column"], tree.nodes["child"].astype(np.intp)
+    cuts = tree.thresholds()
     totals = tree.values[child * (column == LEAF)] * tree.weight[:, None]
     for level in reversed(tree.levels()):
         splits = level[column[level] != LEAF]
@@ -32,14 +29,9 @@ def top_of_tree(model: ModelRecord) -> dict[str, Any]:
         children = []
         if column[node] != LEAF and depth < _LEVELS:
             feature, missing_side = model.features[column[node] >> 1], column[node] & 1
-            children = [
-                describe(
-                    child[node] + side,
-                    _rule(feature, cuts[node], side, side == missing_side),
-                    depth + 1,
-                )
-                for side in (0, 1)
-            ]
+            for side in (0, 1):
+                test = _rule(feature, cuts[node], side, side == missing_side)
+                children.append(describe(child[node] + side, test, depth + 1))
         answer = _answer(model, model.means(totals[node], 1) / (tree.weight[node] or 1))
         return {
             "rule": rule,

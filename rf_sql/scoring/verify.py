@@ -9,9 +9,8 @@ from rf_sql.data.connections import connect, explained
 from rf_sql.data.options import ReadOptions
 from rf_sql.data.source import INPUT, Source, open_source
 from rf_sql.dialects import DUCKDB
-from rf_sql.features.columns import as_matrix
 from rf_sql.features.feature import CATEGORY, Feature
-from rf_sql.features.matching import feature_columns, read_features, respelt
+from rf_sql.features.matching import feature_columns, read_matrix, respelt
 from rf_sql.forest.arrays import EXTREME, LEAF, Array, Forest
 from rf_sql.forest.predict import predict_totals
 from rf_sql.record import ModelRecord
@@ -68,7 +67,7 @@ def verify(
 
 def _gaps(model: ModelRecord, source: Source, sql: str, table: str) -> Array:
     """For each row, how far the SQL is from the kernel: infinitely, if the class differs."""
-    totals = predict_totals(model.forest, as_matrix(read_features(model.features, source)[1]))
+    totals = predict_totals(model.forest, read_matrix(model.features, source))
     expected = model.conclude(model.means(totals, model.forest.n_trees))
     name = DUCKDB.table(table)
     if "." in name:

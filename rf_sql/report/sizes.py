@@ -1,0 +1,48 @@
+"""The size of a model's nested CASE beside each engine's limit."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rf_sql.dialects import BIGQUERY, DIALECTS, DUCKDB, Dialect
+from rf_sql.errors import RfSqlError
+from rf_sql.record import ModelRecord
+from rf_sql.sql.compiler import VIEW_BYTES, statement
+from rf_sql.sql.layouts import CASE, CASE_NODES
+
+_NODES_COMPILED = 40_000  # a larger forest's size is estimated from its first trees
+
+
+class Size(NamedTuple):
+    engine: str
+    size: str
+    limit: str  # or the reason why the engine cannot take the model
+    share: float | None  # of the limit
+
+
+def sql_sizes(model: ModelRecord) -> list[Size]:
+    return [size for dialect in DIALECTS.values() for size in _sizes_in(model, dialect)]
+
+
+def _sizes_in(model: ModelRecord, dialect: Dialect) -> list[Size]:
+    forest = model.forest
+    part = forest.take(0, max(1, int(np.searchsorted(forest.roots, _NODES_COMPILED, "right")) - 1))
+    try:
+        sql = statement(replace(model, forest=part), dialect, "t", CASE)
+    except RfSqlError as error:
+        return [Size(dialect.title, "", str(error), None)]
+    n_bytes = len(sql.encode()) * forest.n_nodes / part.n_nodes
+    text = "about " * (part.n_trees < forest.n_trees) + _megabytes(n_bytes)
+    if not dialect.max_bytes:
+        nodes = dialect.max_nodes or CASE_NODES
+        beyond = ", then the table layout" * (dialect is DUCKDB)
+        return [Size(dialect.title, text, f"{nodes:,} nodes{beyond}", forest.n_nodes / nodes)]
+    limits = {dialect.title: dialect.max_bytes}
+    if dialect is BIGQUERY:
+        limits["BigQuery view"] = VIEW_BYTES
+    return [Size(use, text, _megabytes(limit), n_bytes / limit) for use, limit in limits.items()]
+
+
+def _megabytes(n_bytes: float) -> str:
+    return f"{n_bytes / 1e6:,.2f} MB"
