@@ -61,6 +61,14 @@ def cli() -> None:
     """
 
 
+class _WithoutPandas:
+    """No command needs pandas, but Arrow would spend half a second importing it if it could."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
@@ -68,6 +76,7 @@ def main() -> None:
     # and again, and once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.meta_path.insert(0, _WithoutPandas())
     try:
         cli(prog_name="rf-sql")
     except OSError as error:

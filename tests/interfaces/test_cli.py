@@ -377,8 +377,8 @@ def test_stopping_a_command_midway_leaves_the_previous_output(run, stop):
         ("--help", "numpy duckdb"),
         ("compile m.forest --table t", "numba sklearn pandas"),
         ("bigquery ddl m.forest --table t --name n", "numba sklearn pandas"),
-        ("score m.forest new.parquet -o out.parquet", "numba sklearn"),
-        ("train new.parquet --label y -o out", "sklearn matplotlib"),
+        ("score m.forest new.parquet -o out.parquet", "numba sklearn pandas.core"),
+        ("train new.parquet --label y -o out", "sklearn matplotlib pandas.core"),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(run, command, unloaded):
