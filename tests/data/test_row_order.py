@@ -58,3 +58,22 @@ def test_scoring_keeps_the_order_and_each_rows_prediction(batched, route, held_a
     scored = model.score(data[held_as], con=con, **route).to_arrow_table()
     assert scored["place"].equals(batched["place"])
     assert scored["predicted_y"].equals(batched["y"])
+
+
+@pytest.mark.parametrize("layout", ["case", "table"])
+@pytest.mark.parametrize("route", ["installed", "compiled", "score"])
+def test_a_query_may_stop_reading_the_results_early(batched, route, layout, con):
+    model = rf_sql.train(batched[:500], "y", exclude=["place", "month"], **ONE_TREE)
+    con.from_arrow(batched).create("given")
+    model.install(con, "forest", layout=layout)
+    if route == "score":
+        scored = model.score("given", layout=layout, con=con)
+    else:
+        sql = model.to_sql("given", layout=layout) if route == "compiled" else "FROM forest(given)"
+        scored = con.sql(sql)
+    for count, offset in [(5, 0), (3, 5000), (20_000, 0), (10, N_ROWS - 4)]:
+        found = scored.limit(count, offset).project("place, y = predicted_y").fetchall()
+        assert found == [(place, True) for place in range(N_ROWS)[offset : offset + count]]
+    assert scored.filter("predicted_y AND place > 3000").limit(1).project("y").fetchall() == [
+        (True,)
+    ]
