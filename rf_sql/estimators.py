@@ -1,7 +1,7 @@
 """scikit-learn estimators: thin shells over the core that `rf_sql.train` uses."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -85,6 +85,18 @@ class _Forest(BaseEstimator):
         forest = self.model_.forest
         return [Tree(self, forest.take(tree, tree + 1)) for tree in range(forest.n_trees)]
 
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator["Tree"]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # without asking for a length, which only a fitted forest has
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -97,6 +109,8 @@ class _Forest(BaseEstimator):
         given = {name: value for name, value in vars(self).items() if name in NAMES}
         if self.monotonic_cst is not None:
             given["monotonic_cst"] = self.monotonic_cst
+        if given["criterion"] == "friedman_mse":  # the same splits under another name
+            given["criterion"] = "squared_error"
         if earlier is not None:
             given["random_state"] = earlier.parameters.random_state
         elif not isinstance(self.random_state, Integral):
@@ -197,7 +211,9 @@ class Tree:
         return self._owner.model_.conclude(self.predict_proba(X)).predicted.astype(np.float64)
 
     def predict_proba(self, X: Any) -> Array:
-        return self._owner._means(X, self._forest)
+        with warnings.catch_warnings():  # scikit-learn's trees expect bare arrays
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            return self._owner._means(X, self._forest)
 
     def get_depth(self) -> int:
         return self._forest.depth

@@ -49,7 +49,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.given and started.data["dispatcher"].__module__.startswith("rf_sql."):
             self.given = True
-            log.warning("Compiling kernels for this machine. It takes some seconds, once.")
+            log.warning("Compiling kernels for this machine. They are kept for later runs.")
 
     def on_end(self, ended: event.Event) -> None:
         """Nothing follows the notice."""

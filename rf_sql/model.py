@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rf_sql.data.connections import Connection, Relation
@@ -156,19 +157,19 @@ class Model(ModelRecord):
     ) -> dict[str, Any]:
         """The quality lost by shuffling each feature or group: on held-out `data` or, with `oob`,
         out of bag on the training data."""
+        from rf_sql.features.drift import is_training_data
         from rf_sql.fitting.revisit import revisit
         from rf_sql.forest.ranks import to_ranks
         from rf_sql.inspection.permutation import permutation_importance
 
+        measure = partial(permutation_importance, repeats=repeats, groups=groups, metric=metric)
         if oob:
             fit, _, _ = revisit(self, _open(data, con, reading))
-            ranks, y, bagging = fit.ranks, fit.y, fit.bagging
-        else:
-            matrix, y = self._labelled(data, con, reading)
-            ranks, bagging = to_ranks(matrix, self.forest.cuts), None
-        return permutation_importance(
-            self, ranks, y, bagging, repeats=repeats, groups=groups, metric=metric
-        )
+            return measure(self, fit.ranks, fit.y, fit.bagging)
+        matrix, y = self._labelled(data, con, reading)
+        found = measure(self, to_ranks(matrix, self.forest.cuts), y)
+        seen = is_training_data(self.summary.head_digest, list(matrix.T))
+        return found | {"rows": "on the training rows"} if seen else found
 
     def oob_predictions(
         self, data: Any, *, con: Connection | None = None, **reading: Any

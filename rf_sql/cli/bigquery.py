@@ -48,8 +48,11 @@ def group() -> None:
     "--replace/--no-replace", default=None, help="Whether to write OR REPLACE.  [default: replace]"
 )
 @_templates_option
+@options.sql_output_option
 @options.declared_options(Parameters)
-def ddl(model_path: str | None, option: dict[str, str], **arguments: Any) -> None:
+def ddl(
+    model_path: str | None, output: str | None, option: dict[str, str], **arguments: Any
+) -> None:
     """Print the CREATE MODEL for a trained model, or for parameters alone.
 
     \b
@@ -57,6 +60,7 @@ def ddl(model_path: str | None, option: dict[str, str], **arguments: Any) -> Non
     """
     from rf_sql.bigquery import create_model
 
+    options.check_output(output, model_path)
     arguments = options.given(arguments)
     if option:
         from rf_sql.bigquery.parsing import parse_constant
@@ -65,11 +69,11 @@ def ddl(model_path: str | None, option: dict[str, str], **arguments: Any) -> Non
     lists = [name for name in ("features", "exclude", "categorical") if name in arguments]
     if model_path is None:
         arguments.update((name, options.split(arguments[name])) for name in lists)
-        print_sql(create_model(**arguments))
+        print_sql(create_model(**arguments), output)
     elif fixed := [name for name in ("label", "task", *lists) if name in arguments]:
         raise click.UsageError(f"--{fixed[0]} is taken from MODEL. Leave out one or the other.")
     else:
-        print_sql(options.load_model(model_path).to_bigquery_ml(**arguments))
+        print_sql(options.load_model(model_path).to_bigquery_ml(**arguments), output)
 
 
 @group.command()
@@ -85,7 +89,8 @@ def ddl(model_path: str | None, option: dict[str, str], **arguments: Any) -> Non
 )
 @click.option("--uri", help="Where export_model writes, in Cloud Storage.")
 @_templates_option
-def sql(model_path: str | None, **arguments: Any) -> None:
+@options.sql_output_option
+def sql(model_path: str | None, output: str | None, **arguments: Any) -> None:
     """Print a statement that uses a BigQuery ML model.
 
     KIND is predict, evaluate, confusion_matrix, roc_curve, feature_importance, global_explain,
@@ -93,8 +98,9 @@ def sql(model_path: str | None, **arguments: Any) -> None:
     """
     from rf_sql.bigquery import statement
 
+    options.check_output(output, model_path)
     model = options.load_model(model_path) if model_path else None
-    print_sql(statement(model=model, **options.given(arguments)))
+    print_sql(statement(model=model, **options.given(arguments)), output)
 
 
 @group.command()

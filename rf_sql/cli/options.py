@@ -97,6 +97,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 layout_option = click.option(
     "--layout", type=click.Choice(["auto", "case", "table"]), help="The form of the SQL."
 )
+sql_output_option = click.option(
+    "-o", "--output", metavar="FILE", help="Write to a file, not standard output."
+)
 keep_option = names_option("--keep", "Carry only these input columns.")
 decision_options = combined(
     click.option(
@@ -148,12 +151,12 @@ def load_model(path: str) -> "Model":
 
 def check_output(output: str | None, *inputs: str | None, db: str | None = None) -> None:
     """Refuse an output that is one of the files that the inputs name or, in `db`, read."""
+    if output is None:
+        return
     from rf_sql import files
     from rf_sql.data.lineage import files_read
     from rf_sql.data.source import find_files
 
-    if output is None:
-        return
     files.check_output(
         output, [path for name in (*inputs, db) if name for path in find_files(name)]
     )

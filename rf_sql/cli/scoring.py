@@ -1,5 +1,6 @@
 """The commands that turn a model into SQL or predictions."""
 
+import os
 import shutil
 import sys
 from typing import Any
@@ -10,7 +11,6 @@ from rf_sql.cli import options
 from rf_sql.cli.terminal import cell, print_json, print_sql, print_table, say, tell
 from rf_sql.data.options import ReadOptions
 from rf_sql.errors import RfSqlError
-from rf_sql.files import write_text
 
 _PREVIEW_ROWS = 10
 _db_option = click.option("--db", required=True, metavar="FILE", help="The DuckDB database.")
@@ -102,7 +102,7 @@ def _preview(columns: dict[str, list[Any]], n_outputs: int) -> None:
 @click.option(
     "--nodes-table", metavar="NAME", help="For BigQuery: walk nodes loaded into this table."
 )
-@click.option("-o", "--output", metavar="FILE", help="Write to a file, not standard output.")
+@options.sql_output_option
 @options.layout_option
 @options.keep_option
 @options.decision_options
@@ -116,10 +116,7 @@ def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **argum
     sql = options.load_model(model_path).to_sql(
         keep=options.split(keep) or None, **options.given(arguments)
     )
-    if output:
-        write_text(output, sql)
-    else:
-        print_sql(sql)
+    print_sql(sql, output)
 
 
 @click.command()
@@ -145,6 +142,8 @@ def install(
       rf-sql install churn.forest --db shop.duckdb --name churn
     """
     model = options.load_model(model_path).with_threshold(threshold, positive)
+    if not (create or os.path.exists(db)):
+        raise RfSqlError(f"There is no database {db!r}. Check the path, or pass --create.")
     with options.opened(db, write=True, create=create) as con:
         model.install(con, name, **options.given(arguments))
     tell(f"Installed. Score a table with: FROM {name}('some_table')")
@@ -198,7 +197,7 @@ def extract(db: str, name: str, output: str) -> None:
     "--sql",
     "sql_file",
     type=click.File(encoding="utf-8-sig"),
-    help="Check this compiled query, not a fresh one.",
+    help="Check this compiled DuckDB query, not a fresh one.",
 )
 @click.option("--table", metavar="NAME", help="The table that the --sql query reads.")
 @options.layout_option

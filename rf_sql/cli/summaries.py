@@ -1,5 +1,6 @@
 """Prints descriptions and metrics for people."""
 
+import math
 from typing import Any
 
 from rf_sql.cli.terminal import print_table, say
@@ -77,6 +78,10 @@ def _print_quality(facts: dict[str, Any], every_metric: bool) -> None:
     print_table(
         ["", *columns], [[name, *(own[name] for own in columns.values())] for name in names]
     )
+    if (first.get("log_loss") or 0) > (facts["baseline"].get("log_loss") or math.inf):
+        say()
+        say("The log loss is worse than the baseline's: the probabilities are too sure.")
+        say("If you rely on them, try --min-samples-leaf 5 or --calibration sigmoid.")
     if facts["oob"]:
         say()
         if trees := facts["oob_levels_off_at"]:
@@ -113,7 +118,10 @@ def print_importance(importance: dict[str, Any]) -> None:
         )
     else:
         say(f"Impurity importance ({importance['note']}; train --importance avoids that)")
-    print_table(list(features[0]), [list(own.values()) for own in features[:_MOST_ROWS]])
+    rows = [list(own.values()) for own in features[:_MOST_ROWS]]
+    if rows[0][1] > 0.01:  # so that the least important do not stand out as the longest numbers
+        rows = [[name, *(round(value, 4) + 0.0 for value in values)] for name, *values in rows]
+    print_table(list(features[0]), rows)
     if len(features) > _MOST_ROWS:
         say(f"  and {len(features) - _MOST_ROWS:,} more, which --json lists")
 

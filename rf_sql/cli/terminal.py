@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from rf_sql.files import write_text
+
 _WIDEST_CELL = 60
 _QUIET_SECONDS = 0.7
 
@@ -36,16 +38,22 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_sql(sql: str) -> None:
+def print_sql(sql: str, output: str | None) -> None:
     """The exact text for a file or a pipe. A terminal is shown control characters as escapes."""
-    click.echo(
-        printable(sql, keep="\n\t\u00a0") if sys.stdout.isatty() else sql, nl=False, color=True
-    )
+    if output:
+        write_text(output, sql)
+    else:
+        shown = printable(sql, keep="\n\t\u00a0") if sys.stdout.isatty() else sql
+        click.echo(shown, nl=False, color=True)
+
+
+def _fits_four_places(value: float) -> bool:
+    return abs(value) < 1e4 and (abs(value) >= 0.001 or value == round(value, 4))
 
 
 def cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:,.4f}" if 0.001 <= abs(value) < 1e4 or not value else f"{value:.5g}"
+        return f"{value:,.4f}" if _fits_four_places(value) else f"{value:.5g}"
     text = "" if value is None else printable(str(value))
     return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
 

@@ -26,12 +26,16 @@ def head_digest(values: Sequence[Array]) -> str:
     return digest.hexdigest()[:16]
 
 
+def is_training_data(trained_on: str | None, values: Sequence[Array]) -> bool:
+    return bool(trained_on) and trained_on == head_digest(values)
+
+
 def notice_training_data(trained_on: str | None, values: Sequence[Array]) -> None:
-    if trained_on and trained_on == head_digest(values):
+    if is_training_data(trained_on, values):
         log.warning(
             "These rows are, or begin with, the training data. A forest all but memorises that, so "
             "its predictions look far better than new ones will. "
-            "train --oob-output writes honest ones."
+            "train --oob-output writes honest ones, and importance takes --oob."
         )
 
 

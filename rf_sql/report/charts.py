@@ -17,6 +17,7 @@ from rf_sql.features.feature import CATEGORY
 from rf_sql.forest.arrays import Array
 from rf_sql.inspection.metrics import Ranking
 from rf_sql.report.findings import TOP_FEATURES, Dependence
+from rf_sql.report.tree import level_name
 
 Arguments = ParamSpec("Arguments")
 
@@ -133,7 +134,7 @@ def dependence(
                 columnspacing=0.8,
             )
         if is_category:
-            levels = (feature.levels[int(code)] for code in grid)
+            levels = (level_name(feature, int(code)) for code in grid)
             axes.set_xticks(
                 x,
                 [

@@ -7,7 +7,7 @@ import numpy as np
 
 from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError
-from rf_sql.features.drift import head_digest
+from rf_sql.features.drift import is_training_data
 from rf_sql.features.feature import CATEGORY, Feature
 from rf_sql.fitting.fit import Fit, baseline
 from rf_sql.fitting.revisit import require_out_of_bag, revisit
@@ -55,7 +55,7 @@ def observe(model: ModelRecord, source: Source) -> Observed:
         title, y, means = "out of bag", fit.y[oob.rows], oob.means
         ranks, labels, bagging = fit.ranks, fit.y, fit.bagging
     else:
-        seen = model.summary.head_digest == head_digest(list(rows.matrix.T))
+        seen = is_training_data(model.summary.head_digest, list(rows.matrix.T))
         title = "training rows, which flatter it" if seen else "held-out rows"
         y, means, few = rows.y, predict_means(model, rows.matrix), _sample(rows, _SHUFFLED_ROWS)
         ranks, labels, bagging = to_ranks(few.matrix, model.forest.cuts), few.y, None

@@ -1,15 +1,12 @@
 """The size of a model's nested CASE beside each engine's limit."""
 
-from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from rf_sql.dialects import BIGQUERY, DIALECTS, DUCKDB, Dialect
 from rf_sql.errors import RfSqlError
 from rf_sql.record import ModelRecord
-from rf_sql.sql.compiler import VIEW_BYTES, statement
-from rf_sql.sql.layouts import CASE, CASE_NODES
+from rf_sql.sql.compiler import VIEW_BYTES, leading_bytes
+from rf_sql.sql.layouts import CASE_NODES
 
 _NODES_COMPILED = 40_000  # a larger forest's size is estimated from its first trees
 
@@ -26,18 +23,16 @@ def sql_sizes(model: ModelRecord) -> list[Size]:
 
 
 def _sizes_in(model: ModelRecord, dialect: Dialect) -> list[Size]:
-    forest = model.forest
-    part = forest.take(0, max(1, int(np.searchsorted(forest.roots, _NODES_COMPILED, "right")) - 1))
     try:
-        sql = statement(replace(model, forest=part), dialect, "t", CASE)
+        n_written, share = leading_bytes(model, dialect, _NODES_COMPILED)
     except RfSqlError as error:
         return [Size(dialect.title, "", str(error), None)]
-    n_bytes = len(sql.encode()) * forest.n_nodes / part.n_nodes
-    text = "about " * (part.n_trees < forest.n_trees) + _megabytes(n_bytes)
+    n_bytes = n_written / share
+    text = "about " * (share < 1) + _megabytes(n_bytes)
     if not dialect.max_bytes:
         nodes = dialect.max_nodes or CASE_NODES
         beyond = ", then the table layout" * (dialect is DUCKDB)
-        return [Size(dialect.title, text, f"{nodes:,} nodes{beyond}", forest.n_nodes / nodes)]
+        return [Size(dialect.title, text, f"{nodes:,} nodes{beyond}", model.forest.n_nodes / nodes)]
     limits = {dialect.title: dialect.max_bytes}
     if dialect is BIGQUERY:
         limits["BigQuery view"] = VIEW_BYTES

@@ -51,10 +51,18 @@ def _answer(model: ModelRecord, means: Any) -> str:
     return f"{means[shown]:.0%} are {classes[shown]!r}"
 
 
+def level_name(feature: Feature, code: int) -> str:
+    """A flag may have been written in many ways, and yes or no reads well for all of them."""
+    level = feature.levels[code]
+    return {"false": "no", "true": "yes"}[level] if feature.form == "boolean" else level
+
+
 def _rule(feature: Feature, cut: float, side: int, takes_missing: bool) -> str:
     if cut == EXTREME:
         return f"{feature.name} is {'missing' if side else 'present'}"
-    if feature.kind == CATEGORY:
+    if feature.form == "boolean":
+        test = "is " + level_name(feature, side)
+    elif feature.kind == CATEGORY:
         last_left = math.floor(cut) + 1
         test = "is " + listed(feature.levels[last_left:] if side else feature.levels[:last_left], 4)
     else:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rf_sql.dialects import BIGQUERY, DUCKDB, Dialect, find_dialect
@@ -33,6 +34,10 @@ def compile_sql(model: ModelRecord, target: Target, dialect_name: str, layout: s
         raise RfSqlError(f"{target.dbt_ref!r} is not the name of a dbt model.")
     source = _DBT_SOURCE if target.table is None else dialect.table(target.table)
     if target.nodes_table is None:
+        if dialect.max_bytes and model.forest.n_nodes > dialect.max_bytes:
+            n_bytes, share = leading_bytes(model, dialect, dialect.max_bytes // 4)
+            if n_bytes > dialect.max_bytes:  # so the rest need not be written
+                raise _too_large(model, dialect, f"about {round(n_bytes / share, -6):,.0f}")
         sql = statement(model, dialect, source, layout, target.keep)
     elif dialect is BIGQUERY:
         sql = walk_query(model, source, dialect.table(target.nodes_table), target.keep)
@@ -76,19 +81,31 @@ def statement(
     return case_query(model, dialect, source, keep)
 
 
+def leading_bytes(model: ModelRecord, dialect: Dialect, n_nodes: int) -> tuple[int, float]:
+    """The size of the CASE for the first trees, to about `n_nodes`, and their share of all."""
+    forest = model.forest
+    part = forest.take(0, max(1, int(forest.roots.searchsorted(n_nodes, "right")) - 1))
+    sql = statement(replace(model, forest=part), dialect, "t", layouts.CASE)
+    return len(sql.encode()), part.n_nodes / forest.n_nodes
+
+
 def check_size(model: ModelRecord, dialect: Dialect, sql: str) -> None:
     size = len(sql.encode())
     if dialect.max_bytes and size > dialect.max_bytes:
-        route = ", or keep this forest and pass --nodes-table" * (dialect is BIGQUERY)
-        raise RfSqlError(
-            f"The SQL for {model.forest.n_nodes:,} nodes is {size:,} bytes, and {dialect.title} "
-            f"takes {dialect.max_bytes:,}. Train with --max-sql-bytes {dialect.max_bytes} "
-            f"--dialect {dialect.name}{route}."
-        )
+        raise _too_large(model, dialect, f"{size:,}")
     if dialect is BIGQUERY and size > VIEW_BYTES:
         log.warning(
             f"At {size:,} bytes this runs as a query, but a view takes {VIEW_BYTES:,} (256K)."
         )
+
+
+def _too_large(model: ModelRecord, dialect: Dialect, size: str) -> RfSqlError:
+    route = ", or keep this forest and pass --nodes-table" * (dialect is BIGQUERY)
+    return RfSqlError(
+        f"The SQL for {model.forest.n_nodes:,} nodes is {size} bytes, and {dialect.title} "
+        f"takes {dialect.max_bytes:,}. Train with --max-sql-bytes {dialect.max_bytes} "
+        f"--dialect {dialect.name}{route}."
+    )
 
 
 def warn_of_misloads(model: ModelRecord) -> None:

@@ -220,6 +220,11 @@ def test_what_cannot_run_is_named(small, sql, message):
         small(sql)
 
 
+def test_compiled_scoring_sql_is_refused_by_name(binary, con):
+    with pytest.raises(RfSqlError, match="compiled scoring SQL"):
+        rf_sql.bigquery.run(binary.to_sql("ops.people", "bigquery"), con=con)
+
+
 def test_options_with_no_local_meaning_are_named(run, notices):
     run(
         f"CREATE MODEL ops.m OPTIONS ({SMALL}, l1_reg = 2, enable_global_explain = TRUE) "

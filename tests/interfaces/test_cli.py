@@ -277,6 +277,28 @@ def test_an_output_is_never_something_that_a_query_or_view_reads(run):
     assert contents() == before
 
 
+def test_importance_says_which_rows_it_is_of(run):
+    pq.write_table(mixed(seed=5), "trained.parquet")
+    run("train", "trained.parquet", "--label", "y", "-o", "own.forest", "--n-estimators", 5)
+    assert "held out" in run("importance", "own.forest", "new.parquet").stdout
+    assert "on the training rows" in run("importance", "own.forest", "trained.parquet").stdout
+    assert "out of bag" in run("importance", "own.forest", "trained.parquet", "--oob").stdout
+
+
+def test_a_log_loss_worse_than_the_baseline_gets_advice(run):
+    train = ("train", "new.parquet", "--label", "y", "-o", "own.forest", "--n-estimators", 5)
+    assert "too sure" in run(*train).stdout
+    assert "too sure" not in run(*train, "--calibration", "sigmoid").stdout
+
+
+@pytest.mark.parametrize("command", ["bigquery ddl", "bigquery sql predict"])
+def test_bigquery_statements_can_go_to_a_file(run, command):
+    line = (*command.split(), "m.forest", "--table", "d.t", "--name", "d.m")
+    run(*line, "-o", "out.sql")
+    assert Path("out.sql").read_text(encoding="utf-8") == run(*line).stdout
+    run(*line, "-o", "m.forest", fails="also an input")
+
+
 def test_input_past_a_limit_is_refused(run):
     pq.write_table(
         pa.table({"x": range(1001), "y": list(map("c{}".format, range(1001)))}), "many.parquet"

@@ -132,6 +132,25 @@ def test_out_of_bag_attributes_and_trees():
     assert regressor.oob_score_ == pytest.approx(metrics.r2_score(y, regressor.oob_prediction_))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_forest_is_a_sequence_of_trees_that_take_bare_arrays():
+    X, y = numbers(100, 0)
+    forest = RandomForestRegressor(3, criterion="friedman_mse")
+    assert forest
+    forest.fit(frame := as_table(X).to_pandas(), y)
+    assert len(forest) == 3
+    each = [one.predict(X) for one in forest]
+    np.testing.assert_array_equal(forest[-1].predict(frame), each[-1])
+    np.testing.assert_allclose(np.mean(each, axis=0), forest.predict(frame))
+
+
+def test_a_search_can_choose_among_forests():
+    forests = [RandomForestClassifier(5, max_depth=1), RandomForestClassifier(20, random_state=0)]
+    pipeline = make_pipeline(RandomForestClassifier())
+    search = GridSearchCV(pipeline, {"randomforestclassifier": forests}).fit(*numbers())
+    assert len(search.best_estimator_[0]) == 20
+
+
 def test_a_warm_start_grows_the_forest_that_one_fit_would():
     X, y = numbers(300, 0)
     warm = RandomForestRegressor(

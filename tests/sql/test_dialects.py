@@ -165,6 +165,8 @@ def test_bigquery_sql_past_a_limit_is_refused_or_pointed_out(notices):
     table = as_table(*numbers(5000, 0))
     with pytest.raises(RfSqlError, match=r"1,048,576.*--max-sql-bytes.*--nodes-table"):
         rf_sql.train(table, "y", n_estimators=200, max_depth=10).to_sql("t", "bigquery")
+    with pytest.raises(RfSqlError, match=r"is about \d\d,000,000 bytes"):
+        rf_sql.train(table, "y", n_estimators=200).to_sql("t", "bigquery")
     rf_sql.train(table, "y", n_estimators=2).to_sql("t", "bigquery")
     assert "view" in notices()
 

@@ -23,6 +23,11 @@ def run_script(con: Connection, sql: str) -> Relation | None:
         if isinstance(statement, exp.Command | exp.Declare | exp.Set | exp.Export):
             start = statement.sql("bigquery", comments=False)[:60]
             raise RfSqlError(f"This statement has no local meaning, so nothing was run: {start}")
+        if any(step.alias == "rf_sides" for step in statement.find_all(exp.CTE)):
+            raise RfSqlError(
+                "This is compiled scoring SQL, which cannot be translated for DuckDB. "
+                "rf-sql score gives the same predictions locally."
+            )
     if any(
         statement.find(MLCall) or _is_about_model(statement, exp.Create) for statement in statements
     ):
