@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rf_sql.data.connections import Connection
+from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions, as_list
-from rf_sql.data.source import open_source
 from rf_sql.files import PathLike
 from rf_sql.model import Model
 from rf_sql.parameters import Parameters

@@ -6,8 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rf_sql.data.connections import Connection, Relation
+from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions, as_list
-from rf_sql.data.source import Source, open_source
+from rf_sql.data.source import Source
 from rf_sql.files import PathLike
 from rf_sql.forest.arrays import Array
 from rf_sql.record import Metrics, ModelRecord

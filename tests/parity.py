@@ -3,8 +3,8 @@
 import duckdb
 import numpy as np
 
+from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
-from rf_sql.data.source import open_source
 from rf_sql.features.matching import read_matrix
 from rf_sql.inspection.evaluation import predict_means
 

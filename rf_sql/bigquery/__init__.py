@@ -45,8 +45,8 @@ def upload(
 ) -> None:
     """Load data into a BigQuery table. A Model loads its nodes, for `to_sql(nodes_table=...)`."""
     from rf_sql.bigquery.client import load_table
+    from rf_sql.data.opening import open_source
     from rf_sql.data.options import ReadOptions
-    from rf_sql.data.source import open_source
     from rf_sql.record import ModelRecord
     from rf_sql.sql.bigquery_walk import node_table
 

@@ -154,8 +154,8 @@ def check_output(output: str | None, *inputs: str | None, db: str | None = None)
     if output is None:
         return
     from rf_sql import files
+    from rf_sql.data.formats import find_files
     from rf_sql.data.lineage import files_read
-    from rf_sql.data.source import find_files
 
     files.check_output(
         output, [path for name in (*inputs, db) if name for path in find_files(name)]

@@ -51,7 +51,7 @@ def score(
       rf-sql score adult.forest people --db shop.duckdb --into scored
     """
     from rf_sql.data import output as writing
-    from rf_sql.data.source import open_source
+    from rf_sql.data.opening import open_source
 
     if into and (output or not db):
         raise click.UsageError("--into needs --db, and cannot go with --output.")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rf_sql.data.connections import Connection
-from rf_sql.data.source import find_files
+from rf_sql.data.formats import find_files
 from rf_sql.dialects import split_name
 
 _PART = r'"(?:[^"]|"")+"|\w+'

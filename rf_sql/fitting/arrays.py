@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rf_sql.data.connections import scratch
+from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
-from rf_sql.data.source import open_source
 from rf_sql.errors import RfSqlError
 from rf_sql.features.columns import Column, fetch
 from rf_sql.features.feature import BOOLEAN_LEVELS, Feature, Label

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from rf_sql.data.connections import Relation, connect, explained
-from rf_sql.data.source import ATTACHED, INPUT, INPUT_AGAIN, Source, open_source
+from rf_sql.data.opening import open_source
+from rf_sql.data.source import ATTACHED, INPUT, INPUT_AGAIN, Source
 from rf_sql.dialects import family_of
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.features.drift import HEAD_ROWS, notice_drift, notice_training_data

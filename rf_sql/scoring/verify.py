@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from rf_sql.data.connections import connect, explained
+from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
-from rf_sql.data.source import INPUT, Source, open_source
+from rf_sql.data.source import INPUT, Source
 from rf_sql.dialects import DUCKDB
 from rf_sql.features.feature import CATEGORY, Feature
 from rf_sql.features.matching import feature_columns, read_matrix, respelt

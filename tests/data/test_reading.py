@@ -8,6 +8,7 @@ import io
 import numpy as np
 import openpyxl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import rf_sql
@@ -298,6 +299,16 @@ def test_partition_folders_are_columns(tmp_path):
         (tmp_path / f"region={region}").mkdir()
         (tmp_path / f"region={region}/a.csv").write_text(f"x,y\n1,{region}\n")
     assert rf_sql.train(tmp_path / "*/a.csv", "y").features[0].levels == ("east", "west")
+
+
+def test_files_may_differ_in_the_order_case_and_width_of_columns(tmp_path, monkeypatch):
+    parts = {"k=a%20b": {"x": [1], "y": ["p"]}, "k=it's[1]": {"Y": ["q"], "X": [2.5]}}
+    for folder, columns in parts.items():
+        (tmp_path / folder).mkdir()
+        pq.write_table(pa.table(columns), tmp_path / folder / "0.parquet")
+    monkeypatch.chdir(tmp_path / "k=a%20b")
+    scored = rf_sql.train("../*/0.parquet", "y").score(".././*/0.parquet", keep=["x", "y", "k"])
+    assert [row[:3] for row in scored.fetchall()] == [(1, "p", "a b"), (2.5, "q", "it's[1]")]
 
 
 def test_whole_numbers_keep_the_files_decimal_mark_and_new_codes_are_missing(saved):

@@ -77,3 +77,34 @@ def test_a_query_may_stop_reading_the_results_early(batched, route, layout, con)
     assert scored.filter("predicted_y AND place > 3000").limit(1).project("y").fetchall() == [
         (True,)
     ]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_several_files_are_one_table_in_one_order(batched, suffix, con, tmp_path):
+    for part in range(3):
+        con.from_arrow(batched[part * 20_000 :][:20_000]).query(
+            "part", f"COPY part TO '{tmp_path}/{part}.{suffix}'"
+        )
+    files = f"{tmp_path}/*.{suffix}"
+    settings = {"exclude": ["place", "month"], "max_features": None, "n_estimators": 5}
+    model = rf_sql.train(files, "y", **settings)
+    for scored in (model.score(files), model.oob_predictions(files)):
+        for _ in range(3):  # a query that needs no order lets DuckDB read files side by side
+            assert scored.aggregate("count_if(predicted_y <> y::BOOLEAN)").fetchall() == [(0,)]
+    samples = (rf_sql.train(data, "y", sample=500, **settings) for data in (batched, files, files))
+    assert len({own.forest.weight.tobytes() for own in samples}) == 1
+
+
+@pytest.mark.parametrize("layout", ["case", "table"])
+@pytest.mark.parametrize(
+    "view",
+    ["FROM given WHERE month IN (0, 1, 2, 4, 5, 7, 9, 11)", "FROM given UNION ALL FROM given"],
+)
+def test_a_view_with_no_order_is_scored(batched, view, layout, con):
+    model = rf_sql.train(batched[:500], "y", exclude=["place", "month"], **ONE_TREE)
+    con.from_arrow(pa.concat_tables([batched] * 5)).create("given")
+    con.execute(f"CREATE VIEW unordered AS {view}")
+    for _ in range(3):
+        scored = con.sql(model.to_sql("unordered", layout=layout)).to_arrow_table()
+        assert len(scored) == len(con.view("unordered"))
+        assert scored["predicted_y"].equals(scored["y"])

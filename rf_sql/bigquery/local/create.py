@@ -14,8 +14,9 @@ from rf_sql.bigquery.mapping import from_options
 from rf_sql.bigquery.options import Options, setting, task_of, validate
 from rf_sql.bigquery.parsing import constant, to_duckdb
 from rf_sql.data.connections import Connection
+from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
-from rf_sql.data.source import Source, check_names, open_source
+from rf_sql.data.source import Source, check_names
 from rf_sql.dialects import DUCKDB, family_of
 from rf_sql.errors import RfSqlError, listed, log
 from rf_sql.fitting import workflow

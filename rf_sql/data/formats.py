@@ -1,0 +1,132 @@
+"""Opens files, each by its format, and several of them as one table."""
+
+import glob
+import os
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from rf_sql.data.connections import Connection, Relation, connect, explained, temporary_path
+from rf_sql.data.options import ReadOptions
+from rf_sql.data.source import Source, check_names
+from rf_sql.dialects import DUCKDB
+from rf_sql.errors import RfSqlError, listed
+
+_PARQUET = (".parquet", ".pq", ".parq")
+_JSON = (".jsonl", ".ndjson", ".json")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_DATABASES = (".duckdb", ".ddb", ".db")
+
+
+def find_files(pattern: str) -> list[Path]:
+    if os.path.exists(pattern):
+        return [Path(pattern)]
+    return [
+        Path(name) for name in sorted(glob.glob(pattern, recursive=True)) if os.path.isfile(name)
+    ]
+
+
+def open_files(pattern: str, con: Connection | None, options: ReadOptions) -> Source:
+    paths = find_files(pattern)
+    if not paths:
+        raise RfSqlError(f"There is no file {pattern!r}. Check the path; a table needs --db FILE.")
+    if paths[0].is_dir():
+        raise RfSqlError(f"{pattern!r} is a folder. Name its files, as in '{paths[0]}/*.parquet'.")
+    con = con or connect()
+    sources = [_file(path, con, options) for path in paths]
+    relation = sources[0].relation if len(paths) == 1 else _in_one_scan(sources, paths, con)
+    return replace(sources[0], relation=relation, title=repr(pattern), paths=paths, stable=True)
+
+
+def _in_one_scan(sources: list[Source], paths: list[Path], con: Connection) -> Relation:
+    """All the files' rows. A UNION would give them in an order that changes with the query."""
+    first, scanned = sources[0], []
+    for source, path in zip(sources, paths, strict=True):
+        if differing := {*map(str.lower, first.types)} ^ {*map(str.lower, source.types)}:
+            raise RfSqlError(
+                f"{first.title} and {source.title} have different columns: "
+                f"{listed(sorted(differing))}."
+            )
+        if _suffix(path) not in _PARQUET:
+            with explained(f"Cannot read {source.title}: "):
+                source.relation.write_parquet(str(path := temporary_path()))
+        scanned.append(path)
+    columns = list(map(DUCKDB.identifier, first.types))
+    for key, values in _partitions(paths).items():
+        if first.find(key) is None:
+            if first.find("file_index"):  # it would hide DuckDB's own column of that name
+                raise RfSqlError(f"Rename the column file_index, to read {key!r} from the folders.")
+            value = f"[{', '.join(map(DUCKDB.string, values))}][file_index::BIGINT + 1]"
+            columns.append(f"nullif({value}, '') AS {DUCKDB.identifier(key)}")
+    with explained("Cannot read the files as one table: "):
+        return con.sql(
+            f"SELECT {', '.join(columns)} FROM read_parquet([{', '.join(map(_literal, scanned))}], "
+            "hive_partitioning = false, union_by_name = true)"
+        )
+
+
+def _partitions(paths: list[Path]) -> dict[str, list[str]]:
+    """Each file's value of every key whose folders, named `key=value`, differ among the files."""
+    found = [dict(part.split("=", 1) for part in path.parts[:-1] if "=" in part) for path in paths]
+    return {
+        key: [unquote(own.get(key, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for own in found]
+        for key in found[0]
+        if key and len({own.get(key) for own in found}) > 1
+    }
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _file(path: Path, con: Connection, options: ReadOptions) -> Source:
+    title, suffix = repr(str(path)), _suffix(path)
+    if suffix in _DATABASES:
+        raise RfSqlError(f"{title} is a database. Give it as --db, and name a table as the data.")
+    with explained(f"Cannot read {title}: "):
+        if suffix in _PARQUET:
+            return Source(_parquet(path, con), con, options, title)
+        if suffix in _JSON:
+            return Source(_json(path, con), con, options, title)
+        if suffix in _WORKBOOKS:
+            from rf_sql.data.workbook import read_workbook
+
+            cells = read_workbook(path, options)
+            check_names(cells.column_names, title)
+            return Source(con.from_arrow(cells), con, options, title, written_by_hand=True)
+        from rf_sql.data.delimited import DelimitedFile
+
+        file = DelimitedFile(path, options)
+        rows, names = file.read()
+        check_names(names, title)
+        relation = _parquet(rows, con) if isinstance(rows, Path) else con.from_arrow(rows)
+        relation = relation.project(", ".join(map(DUCKDB.identifier, names)))
+        return Source(relation, con, options, title, written_by_hand=True, delimiter=file.delimiter)
+
+
+def _literal(path: Path) -> str:
+    return DUCKDB.string(glob.escape(str(path.absolute())))
+
+
+def _parquet(path: Path, con: Connection) -> Relation:
+    relation = con.sql(f"FROM read_parquet({_literal(path)}, hive_partitioning = false)")
+    if any(name.endswith("_1") for name in relation.columns):  # how DuckDB renames a duplicate
+        import pyarrow.parquet as pq
+
+        check_names(pq.read_schema(path).names, repr(str(path)))
+    return relation
+
+
+def _json(path: Path, con: Connection) -> Relation:
+    """Read JSON with its strings left as strings. DuckDB would guess at dates."""
+    call = f"FROM read_json({_literal(path)}, hive_partitioning = false"
+    guessed = con.sql(f"{call}, sample_size = -1, map_inference_threshold = -1)")
+    columns = ", ".join(
+        f"{DUCKDB.string(name)}: {DUCKDB.string('VARCHAR' if _is_guess(type_) else type_)}"
+        for name, type_ in zip(guessed.columns, map(str, guessed.types), strict=True)
+    )
+    return con.sql(f"{call}, columns = {{{columns}}})")
+
+
+def _is_guess(type_: str) -> bool:
+    return type_.startswith(("DATE", "TIME", "UUID", "JSON")) and not type_.endswith("]")
