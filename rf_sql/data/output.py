@@ -13,6 +13,8 @@ from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError
 from rf_sql.files import PathLike, replacing
 
+# DuckDB holds a whole row group while it writes one, so a wide table's get fewer rows than this.
+_ROW_GROUP, _WIDE = 122_880, 64
 _FORMATS = {
     ".parquet": "FORMAT parquet",
     ".csv": "FORMAT csv, HEADER",
@@ -32,6 +34,8 @@ def copy_options(path: PathLike) -> str:
 
 def write_file(relation: Relation, path: PathLike) -> None:
     options = copy_options(path)
+    if options == _FORMATS[".parquet"] and len(relation.columns) > _WIDE:
+        options += f", ROW_GROUP_SIZE {_ROW_GROUP * _WIDE // len(relation.columns)}"
     with replacing(path) as draft:
         Source(relation, None).query(f"COPY {INPUT} TO {DUCKDB.string(str(draft))} ({options})")
 
