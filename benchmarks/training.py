@@ -61,11 +61,14 @@ class Ydf:
             num_candidate_attributes=per_split(data),
             compute_oob_performances=False,
         ).train({"x": X, "y": y})
-        self.predict = lambda rows: (
-            self.model.predict_class({"x": rows}).astype(int)
-            if data.is_classification
-            else self.model.predict({"x": rows})
-        )
+        self._predict = self.model.predict_class if data.is_classification else self.model.predict
+        self._kind = int if data.is_classification else float
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        try:
+            return self._predict({"x": rows}).astype(self._kind)
+        except ValueError:  # its fast engine refuses large trees
+            return self._predict({"x": rows}, use_slow_engine=True).astype(self._kind)
 
 
 class Xgboost:
