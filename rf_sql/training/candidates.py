@@ -12,7 +12,7 @@ from rf_sql.jit import kernel
 from rf_sql.parallel import on_threads, slices
 
 _VALUES_PER_PIECE = 100_000
-_CUT_BYTES_IN_MEMORY = 64 * 2**20
+_CUT_BYTES_IN_MEMORY = 8 * 2**20
 
 
 class Candidates:
