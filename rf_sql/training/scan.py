@@ -7,7 +7,7 @@ import numpy as np
 
 from rf_sql.jit import signed, step, trailing_zeros, unsigned
 from rf_sql.training.criteria import gain_of_classes, gain_of_sums
-from rf_sql.training.histogram import WORD
+from rf_sql.training.histogram import WORD, no_window
 from rf_sql.training.state import (
     GINI,
     SQUARED_ERROR,
@@ -30,7 +30,7 @@ _TALLY_SIGNS = -(2**63) | 2**31  # set where the weight or the count of a differ
 
 @step
 def no_split() -> Split:
-    return Split(-1.0, 0, Window(0, 0, 0), 0, 0, 0, False)
+    return Split(-1.0, 0, no_window(), 0, 0, 0, False)
 
 
 @step
@@ -109,7 +109,7 @@ def list_cuts(
     for side in range(has_missing, -1, -1):
         sweep = scratch.sweeps[unsigned(n_cuts)]
         sweep.feature, sweep.missing = feature, side if has_missing else -1
-        sweep.low, sweep.shift, sweep.top = window
+        sweep.low, sweep.shift, sweep.top, sweep.merged, sweep.skipped = window
         # The calls differ only in being given constants, for which the compiler makes a tight loop.
         if n_words == 1 and not side and not many:
             n_cuts = _sweep(data, rules, scratch, node, n_cuts, 1, False, False)
@@ -149,10 +149,11 @@ def best_listed(data: Data, rules: Rules, scratch: Scratch, node: Node, n_cuts: 
     sweep, left = scratch.sweeps[cuts.sweep[place]], cuts.tally[place]
     is_last = (place + 1 == n_cuts) | (cuts.sweep[place + 1] != cuts.sweep[place])
     left_is_heavier = weight_of(left) > weight_of(node.tally - left)
+    low, shift, top = signed(sweep.low), signed(sweep.shift), signed(sweep.top)
     return Split(
         np.int64(merit & ~_PLACE_MASK).view(np.float64),
         signed(sweep.feature),
-        Window(signed(sweep.low), signed(sweep.shift), signed(sweep.top)),
+        Window(low, shift, top, signed(sweep.merged), signed(sweep.skipped)),
         signed(cuts.bin[place]),
         0 if is_last else signed(cuts.bin[place + 1]),
         left,

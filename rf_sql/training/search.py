@@ -6,7 +6,15 @@ again around its cut, more finely each time, so any two distinct values can be t
 
 from rf_sql.forest.arrays import Array
 from rf_sql.jit import spliced, step, unsigned
-from rf_sql.training.histogram import fetch_ranks, fill, first_rank, last_rank, window_over
+from rf_sql.training.histogram import (
+    fetch_ranks,
+    fill,
+    first_rank,
+    last_rank,
+    no_window,
+    window_over,
+    window_with_fine_ends,
+)
 from rf_sql.training.randomness import below, following
 from rf_sql.training.scan import best_listed, list_cuts, no_split
 from rf_sql.training.state import Data, Node, Rules, Scratch, Split, Window
@@ -22,8 +30,8 @@ _UNREFINED = 64  # wider than the bins of any window, in bits
 def _first_window(rules: Rules, node: Node, feature: int, low: int, high: int) -> Window:
     if rules.random_cuts:
         # Bins wider than any rank put every value on one side of the cut or the other.
-        return Window(low + below(high - low, node.key, feature) + 1, 31, 2)
-    return window_over(low, high, rules.n_bins)
+        return Window(low + below(high - low, node.key, feature) + 1, 31, 2, 0, 0)
+    return window_with_fine_ends(low, high, rules.n_bins, node.n_rows)
 
 
 @step
@@ -35,19 +43,19 @@ def _finer_window(
     `progress` is what the last look added to the gain. Looking closer is worthwhile while that is
     more than noise, or while the split is so clean that a few rows matter.
     """
+    remaining = node.impurity - split.gain
+    real = progress * node.n_rows > _MORE_THAN_NOISE * node.impurity
+    real |= widest < _UNREFINED and remaining < _CLEAN * node.impurity
+    if not real or rules.random_cuts or not split.right_bin:
+        return no_window()
     n_ranks = data.n_ranks[unsigned(split.feature)]
     low = first_rank(split.window, split.left_bin)
     high = last_rank(split.window, split.right_bin, n_ranks)
     exact = last_rank(split.window, split.left_bin, n_ranks) == low and (
         first_rank(split.window, split.right_bin) == high
     )
-    remaining = node.impurity - split.gain
-    real = progress * node.n_rows > _MORE_THAN_NOISE * node.impurity
-    real |= widest < _UNREFINED and remaining < _CLEAN * node.impurity
     finer = window_over(low, high, rules.n_bins)
-    if exact or not real or rules.random_cuts or not split.right_bin or finer.shift >= widest:
-        return Window(0, 0, 0)
-    return finer
+    return no_window() if exact or finer.shift >= widest else finer
 
 
 @step

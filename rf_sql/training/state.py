@@ -26,9 +26,8 @@ SAMPLE = np.dtype([("row", np.uint32), ("target", np.uint32), ("tally", np.int64
 SUMS = np.dtype([("tally", np.int64), ("total", np.int64)], align=True)
 
 # One pass over a feature's bins. `missing` is 1 if such values go left, 0 if right, or -1 if none.
-SWEEP = np.dtype(
-    [(name, np.int32) for name in ("feature", "low", "shift", "top", "missing")], align=True
-)
+_SWEEP_FIELDS = ("feature", "missing", "low", "shift", "top", "merged", "skipped")
+SWEEP = np.dtype([(name, np.int32) for name in _SWEEP_FIELDS], align=True)
 
 # A node while its tree grows. Its rows are `samples[start:end]` in the buffer `depth % 2`.
 DRAFT = np.dtype(
@@ -137,14 +136,17 @@ class Node(NamedTuple):
 
 
 class Window(NamedTuple):
-    """How ranks map to bins. Bins from 2 on are 2**shift ranks wide, starting at rank `low`.
+    """How ranks map to bins, by way of steps that are 2**shift ranks wide and start at rank `low`.
 
     Bin 0 holds missing values, bin 1 all ranks below `low`, and bin `top` all that lie beyond.
+    A step near either end has a bin to itself. Between the ends, 2**merged steps share one.
     """
 
     low: int
     shift: int
     top: int
+    merged: int
+    skipped: int  # how many fewer bins there are than steps
 
 
 class Split(NamedTuple):

@@ -81,6 +81,27 @@ def test_a_sharp_cut_is_learnt_between_neighbouring_values(cut, max_depth):
     assert np.abs(wrong - cut).max(initial=0) < 5e-5
 
 
+@pytest.mark.parametrize("end", [slice(None, 10), slice(-10, None)])
+def test_a_weak_cut_near_either_end_is_found(end):
+    x, y = np.arange(3999.0), np.arange(3999) % 2
+    y[end] = 1
+    stump = RandomForestClassifier(**ONE_TREE | {"max_features": 1, "max_depth": 1})
+    leaves = stump.fit(np.column_stack([x, x]), y).apply(np.column_stack([x, x]))[:, 0]
+    assert 9 <= np.sum(leaves == leaves[end][5]) <= 11
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(61, 3000), st.integers(2, 4))
+def test_a_cut_parts_the_rows_as_its_bins_did(seed, n_rows, n_classes):
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.integers(0, n_values, n_rows) for n_values in (70, 300, 10**6)])
+    X, y = np.where(random.random(X.shape) < 0.1, np.nan, X), random.integers(0, n_classes, n_rows)
+    tree = RandomForestClassifier(**ONE_TREE | {"max_features": 1, "min_samples_leaf": 3}).fit(X, y)
+    leaves, counts = np.unique(tree.apply(X), return_counts=True)
+    np.testing.assert_allclose(tree.model_.forest.weight[leaves] * n_rows, counts, rtol=1e-5)
+    assert counts.min() >= 3
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-8, 0), (1e12, 0), (1, 1e6), (1e-300, 0)])
 def test_scale_and_offset_change_nothing(scale, offset):
     X, y = numbers(400, 0)
