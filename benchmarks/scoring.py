@@ -1,5 +1,6 @@
 """Times SQL scoring in DuckDB beside orbital and scikit-learn. Every time is a whole statement."""
 
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -15,7 +16,8 @@ from training import estimator
 
 import rf_sql
 
-_MULTICLASS_TREES = {"letter": 2, "covertype50k": 10}  # orbital takes minutes to export these
+_MULTICLASS_TREES = {"letter": 1, "covertype50k": 5}  # orbital is very slow to export more
+_EXPORT_SECONDS = 120
 _BOUNDED = """
 import sys, duckdb, rf_sql
 con = duckdb.connect(config={"memory_limit": "2GB", "temp_directory": sys.argv[3] + ".spill"})
@@ -43,6 +45,13 @@ def orbital_sql(forest: Any, dialect: str) -> str:
     return orbital.export_sql("given", parsed, dialect=dialect)
 
 
+def timed_export(forest: Any) -> tuple[str, float]:
+    import orbital  # noqa: F401  (so that importing it is not timed)
+
+    started = time.perf_counter()
+    return orbital_sql(forest, "duckdb"), time.perf_counter() - started
+
+
 def resampled(data: DataSet, n_rows: int) -> pd.DataFrame:
     rows = data.frame.sample(n_rows, replace=True, random_state=1)
     return rows.drop(columns=data.label).reset_index(drop=True)
@@ -63,9 +72,12 @@ def beside_orbital(
     data: DataSet, rows: pd.DataFrame, repeats: int, **settings: Any
 ) -> dict[str, Any]:
     forest, con = sklearn_forest(data, **settings), loaded(rows)
-    started = time.perf_counter()
-    theirs = orbital_sql(forest, "duckdb")
-    export = time.perf_counter() - started
+    case = {"data": data.name, "forest": settings, "rows": len(rows)}
+    with multiprocessing.get_context("spawn").Pool(1) as other:
+        try:
+            theirs, export = other.apply_async(timed_export, [forest]).get(_EXPORT_SECONDS)
+        except multiprocessing.TimeoutError:
+            return case | {"orbital fails": f"no SQL after {_EXPORT_SECONDS} s"}
     ours = rf_sql.from_sklearn(forest).to_sql("given", layout="case")
     runners = {
         "compile": lambda: rf_sql.from_sklearn(forest).to_sql("given", layout="case"),
@@ -80,7 +92,7 @@ def beside_orbital(
         "x orbital": seconds["orbital"] / seconds["rf_sql"],
         "x sklearn": seconds["sklearn"] / seconds["rf_sql"],
     }
-    return {"data": data.name, "forest": settings, "rows": len(rows)} | seconds | ratios
+    return case | seconds | ratios
 
 
 def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> dict[str, Any]:
