@@ -16,8 +16,8 @@ from training import estimator
 
 import rf_sql
 
-_MULTICLASS_TREES = {"letter": 1, "covertype50k": 5}  # orbital is very slow to export more
-_EXPORT_SECONDS = 120
+_MULTICLASS_TREES = {"letter": 1, "covertype50k": 100}  # orbital stalls on 26 classes
+_EXPORT_SECONDS = 240
 _BOUNDED = """
 import sys, duckdb, rf_sql
 con = duckdb.connect(config={"memory_limit": "2GB", "temp_directory": sys.argv[3] + ".spill"})

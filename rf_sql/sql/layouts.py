@@ -1,4 +1,4 @@
-"""Chooses between the layouts. The costs were measured on DuckDB with two cores."""
+"""Chooses between the layouts. The costs are rough figures for DuckDB on two cores."""
 
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.forest.arrays import LEAF, Forest
