@@ -15,6 +15,8 @@ from rf_sql.forest.arrays import BEYOND, EXTREME
 GROUP_MARKS = " '\u00a0\u202f"  # besides whichever of "." and "," is not the decimal mark
 ISO_DATE = r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
 CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+# Accounts write -5 as (5) or 5-. This is a regular expression and its replacement.
+LEDGER_MINUS = r"^\( ?(.*?) ?\)$|^(.*\d)-$", r"-\1\2"
 _HAS_OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _SHORT_LIST = 4  # up to this many levels, comparing each is quicker than hashing
 _SHORT_CODE_LIST = 100  # the same for numbers, which have to be printed first
@@ -267,6 +269,7 @@ class _DuckDBReader(_Reader):
         text = f"replace({self.trimmed}, '\u2212', '-')"
         if self.spelling.unit:
             text = DUCKDB.as_text(f"replace({text}, {DUCKDB.string(self.spelling.unit)}, '')")
+        text = f"regexp_replace({text}, {', '.join(map(DUCKDB.string, LEDGER_MINUS))})"
         # With a decimal comma, "2.500" can only mean thousands, whether training saw any or not.
         grouped = self.spelling.grouped or self.spelling.decimal == ","
         pattern = DUCKDB.string(number_pattern(self.spelling.decimal, grouped))

@@ -14,7 +14,7 @@ from rf_sql.data.options import ReadOptions
 from rf_sql.dialects import DUCKDB, SPACES
 from rf_sql.errors import RfSqlError, log
 from rf_sql.features.feature import DEFAULT_MARKERS, Feature, Spelling
-from rf_sql.features.preparation import CLOCK, ISO_DATE, number_pattern
+from rf_sql.features.preparation import CLOCK, ISO_DATE, LEDGER_MINUS, number_pattern
 from rf_sql.forest.arrays import Array
 
 _MOSTLY = 0.9
@@ -88,16 +88,18 @@ class TextColumn:
     @cached_property
     def unit(self) -> str:
         """The sign or unit that the first values with one carry, if they agree."""
-        found = (_UNIT.fullmatch(value) for value in self.values[:20].to_pylist())
+        found = (_UNIT.fullmatch(value.strip("()")) for value in self.values[:20].to_pylist())
         units = {match[1] or match[2] for match in found if match} - {None}
         return units.pop() if len(units) == 1 and len(self.values) > _FEW_NUMBERS else ""
 
     @cached_property
     def digits(self) -> pa.Array:
         text = pc.replace_substring(self.values, "\u2212", "-")
-        return (
-            pc.utf8_trim(pc.replace_substring(text, self.unit, ""), SPACES) if self.unit else text
-        )
+        if self.unit:
+            text = pc.utf8_trim(pc.replace_substring(text, self.unit, ""), SPACES)
+        if len(self.values) > _FEW_NUMBERS:  # fewer could be grades, such as 2-
+            text = pc.replace_substring_regex(text, *LEDGER_MINUS)
+        return text
 
     @cached_property
     def as_number(self) -> dict[str, Array]:

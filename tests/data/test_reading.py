@@ -193,6 +193,25 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(saved, content, m
         )
 
 
+@pytest.mark.parametrize(
+    ("positive", "negative", "delimiter"),
+    [
+        ("{}.5", "({}.5)", ","),
+        ("{}.5", "{}.5-", ","),
+        ("${}.5", "(${}.5)", ","),
+        ("$ {}.5", "$ ({}.5)", ","),
+        ("{},5", "{},5-", ";"),
+    ],
+)
+def test_negative_numbers_as_accounts_write_them(saved, positive, negative, delimiter):
+    def read(positive, negative, delimiter):
+        values = [(negative if k % 3 else positive).format(k) for k in range(40)]
+        model = rf_sql.train(path := saved(column(values, delimiter)), "y", n_estimators=5)
+        return model.features[0].bounds, model.score(path, keep=[]).fetchall()
+
+    assert read(positive, negative, delimiter) == read("{}.5", "-{}.5", ",")
+
+
 def test_a_flag_settles_what_is_ambiguous(saved):
     def bounds(content, **options):
         return rf_sql.train(saved(content), "y", **options).features[0].bounds
@@ -225,7 +244,7 @@ def test_no_line_is_dropped_in_silence(saved, notices, form, words):
 
 
 def test_numbers_become_categories_only_with_a_notice(saved, notices):
-    for values in (["007", "012"], ["1", "2", "3+"]):
+    for values in (["007", "012"], ["1", "2", "3+"], ["1", "2", "2-"]):
         assert rf_sql.train(saved(column(values)), "y").features[0].kind == "category"
         assert "Column 'x'" in notices()
 
