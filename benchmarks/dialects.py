@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 from common import parser, race, show
-from scoring import alerts, orbital_sql, sklearn_forest
+from scoring import alerts, orbital_export, sklearn_forest
 
 import rf_sql
 
@@ -28,7 +28,8 @@ def compare(
 
     ours = timed(rf_sql.from_sklearn(forest).to_sql("given", dialect))
     try:
-        seconds = race({"rf_sql": ours, "orbital": timed(orbital_sql(forest, dialect))}, repeats)
+        theirs, _ = orbital_export(forest, dialect)
+        seconds = race({"rf_sql": ours, "orbital": timed(theirs)}, repeats)
     except Exception as error:
         failure = {"orbital fails": str(error)[:50]}
         return {"engine": dialect} | race({"rf_sql": ours}, repeats) | failure

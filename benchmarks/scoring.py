@@ -37,19 +37,14 @@ def sklearn_forest(data: DataSet, **settings: Any) -> Any:
     return forest.fit(train.drop(columns=data.label), train[data.label])
 
 
-def orbital_sql(forest: Any, dialect: str) -> str:
+def orbital_export(forest: Any, dialect: str) -> tuple[str, float]:
+    """orbital's SQL, and the seconds that it took to write."""
     import orbital
 
+    started = time.perf_counter()
     types = {name: orbital.types.DoubleColumnType() for name in forest.feature_names_in_}
     parsed = orbital.parse_pipeline(Pipeline([("forest", forest)]), features=types)
-    return orbital.export_sql("given", parsed, dialect=dialect)
-
-
-def timed_export(forest: Any) -> tuple[str, float]:
-    import orbital  # noqa: F401  (so that importing it is not timed)
-
-    started = time.perf_counter()
-    return orbital_sql(forest, "duckdb"), time.perf_counter() - started
+    return orbital.export_sql("given", parsed, dialect=dialect), time.perf_counter() - started
 
 
 def resampled(data: DataSet, n_rows: int) -> pd.DataFrame:
@@ -74,8 +69,9 @@ def beside_orbital(
     forest, con = sklearn_forest(data, **settings), loaded(rows)
     case = {"data": data.name, "forest": settings, "rows": len(rows)}
     with multiprocessing.get_context("spawn").Pool(1) as other:
+        exporting = other.apply_async(orbital_export, [forest, "duckdb"])
         try:
-            theirs, export = other.apply_async(timed_export, [forest]).get(_EXPORT_SECONDS)
+            theirs, export = exporting.get(_EXPORT_SECONDS)
         except multiprocessing.TimeoutError:
             return case | {"orbital fails": f"no SQL after {_EXPORT_SECONDS} s"}
     ours = rf_sql.from_sklearn(forest).to_sql("given", layout="case")

@@ -36,13 +36,7 @@ def group() -> None:
 @_name_option
 @click.option("--label", metavar="COLUMN", help="The column to predict, where there is no MODEL.")
 @options.column_options
-@click.option(
-    "--option",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=options.pairs,
-    help="Set a BigQuery option, or remove it with NULL.",
-)
+@options.pairs_option("--option", "NAME=VALUE", "Set a BigQuery option, or remove it with NULL.")
 @click.option("--num-trials", type=int, help="Let BigQuery tune the forest in this many trials.")
 @click.option(
     "--replace/--no-replace", default=None, help="Whether to write OR REPLACE.  [default: replace]"

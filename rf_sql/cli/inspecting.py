@@ -13,19 +13,9 @@ from rf_sql.files import write_text
 @click.command()
 @options.model_argument
 @click.argument("data")
-@click.option(
-    "--fail-under",
-    multiple=True,
-    metavar="METRIC=VALUE",
-    callback=options.pairs,
-    help="Exit with 1 if a score is below this.",
-)
-@click.option(
-    "--fail-over",
-    multiple=True,
-    metavar="METRIC=VALUE",
-    callback=options.pairs,
-    help="Exit with 1 if an error or loss is above this.",
+@options.pairs_option("--fail-under", "METRIC=VALUE", "Exit with 1 if a score is below this.")
+@options.pairs_option(
+    "--fail-over", "METRIC=VALUE", "Exit with 1 if an error or loss is above this."
 )
 @options.decision_options
 @options.json_option
@@ -79,13 +69,7 @@ def describe(model_path: str, as_json: bool) -> None:
 @click.argument("data")
 @click.option("--oob", is_flag=True, help="DATA is the training data: measure out of bag.")
 @click.option("--repeats", type=int, help="Shuffles of each feature.  [default: 5]")
-@click.option(
-    "--group",
-    multiple=True,
-    metavar="NAME=A,B",
-    callback=options.pairs,
-    help="Shuffle these features as one.",
-)
+@options.pairs_option("--group", "NAME=A,B", "Shuffle these features as one.")
 @click.option("--metric", metavar="NAME", help="The quality to measure, such as log_loss.")
 @options.json_option
 @options.data_options

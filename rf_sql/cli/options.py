@@ -67,12 +67,15 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def pairs(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    if not all("=" in pair for pair in given):
-        raise click.BadParameter(f"write it as {option.metavar}.")
-    return dict(pair.split("=", 1) for pair in given)
+def pairs_option(flag: str, form: str, meaning: str) -> Decorator:
+    """A repeatable flag that takes NAME=VALUE, and gives a mapping."""
+
+    def parse(_context: Any, _option: Any, given: tuple[str, ...]) -> dict[str, str]:
+        if not all("=" in pair for pair in given):
+            raise click.BadParameter(f"write it as {form}.")
+        return dict(pair.split("=", 1) for pair in given)
+
+    return click.option(flag, multiple=True, metavar=form, callback=parse, help=meaning)
 
 
 def split(names: tuple[str, ...]) -> list[str]:

@@ -6,7 +6,6 @@ from typing import Any
 from rf_sql.jit import lean_kernel, signed, spliced, step, unsigned
 from rf_sql.training.bagging import Bagging, draw_bag
 from rf_sql.training.finish import finish_tree
-from rf_sql.training.histogram import first_rank, last_rank
 from rf_sql.training.nodes import gain_unit, load_bag, partition, sum_up
 from rf_sql.training.randomness import derive, tree_key
 from rf_sql.training.search import find_split
@@ -20,6 +19,7 @@ from rf_sql.training.state import (
     Trees,
     weight_of,
 )
+from rf_sql.training.windows import first_rank, last_rank
 
 
 @step

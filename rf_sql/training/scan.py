@@ -7,7 +7,7 @@ import numpy as np
 
 from rf_sql.jit import signed, step, trailing_zeros, unsigned
 from rf_sql.training.criteria import gain_of_classes, gain_of_sums
-from rf_sql.training.histogram import WORD, no_window
+from rf_sql.training.histogram import WORD
 from rf_sql.training.state import (
     GINI,
     SQUARED_ERROR,
@@ -20,6 +20,7 @@ from rf_sql.training.state import (
     Window,
     weight_of,
 )
+from rf_sql.training.windows import no_window
 from rf_sql.vectors import INT64S, add_to, advance, load, repeated, store, sum_of
 
 # A cut's merit is its gain's bits with the lowest ones replaced by its place in the list, counted

@@ -6,18 +6,17 @@ again around its cut, more finely each time, so any two distinct values can be t
 
 from rf_sql.forest.arrays import Array
 from rf_sql.jit import spliced, step, unsigned
-from rf_sql.training.histogram import (
-    fetch_ranks,
-    fill,
+from rf_sql.training.histogram import fetch_ranks, fill
+from rf_sql.training.randomness import below, following
+from rf_sql.training.scan import best_listed, list_cuts, no_split
+from rf_sql.training.state import Data, Node, Rules, Scratch, Split, Window
+from rf_sql.training.windows import (
     first_rank,
     last_rank,
     no_window,
     window_over,
     window_with_fine_ends,
 )
-from rf_sql.training.randomness import below, following
-from rf_sql.training.scan import best_listed, list_cuts, no_split
-from rf_sql.training.state import Data, Node, Rules, Scratch, Split, Window
 
 CUTS_SCORED_TOGETHER = 128
 _MORE_THAN_NOISE = 24.0  # a chi-squared statistic; refining a weaker split only fits noise
