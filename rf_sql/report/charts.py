@@ -100,6 +100,8 @@ def importance(impurity: dict[str, float], permutation: dict[str, Any] | None) -
     panels[-1].set(
         title="Impurity (favours features with many values)", xlabel="share of the total"
     )
+    for axes in panels:
+        axes.locator_params(axis="x", nbins=5)  # small values have long labels
     panels[0].set_yticks(range(len(names)), [short(name, 32) for name in names])
     panels[0].set_ylim(len(names) - 0.4, -0.6)
     return figure
@@ -155,6 +157,8 @@ def dependence(
         axes.set_visible(False)
     of_class = f"probability of {short(classes[positive])}" if len(classes) == 2 else "probability"
     figure.supylabel(of_class if classes else short(label), fontsize=9.5)
+    if classes:
+        panels[0].set_ylim(bottom=max(panels[0].get_ylim()[0], -0.01))
     return figure
 
 
