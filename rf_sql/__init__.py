@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rf_sql.errors import RfSqlError
+from rf_sql.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from rf_sql import bigquery
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     )
     from rf_sql.model import Model
 
-__version__ = "0.2.0"
 __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",

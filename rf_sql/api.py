@@ -51,14 +51,14 @@ def train(
     source = open_source(data, con, options)
     source.column(label, "the label")  # before the slow imports
 
-    from rf_sql.fitting import workflow
-    from rf_sql.fitting.table import Request
+    from rf_sql.training import workflow
+    from rf_sql.training.table import Request
 
     selection = Selection(weight, holdout_where, sample)
     request = Request(
         label, task, as_list(features), as_list(exclude), as_list(categorical), selection
     )
-    extras = workflow.Extras(
+    steps = workflow.Steps(
         validation=None if validation is None else open_source(validation, con, options),
         calibration=calibration,
         threshold=threshold,
@@ -71,7 +71,7 @@ def train(
         grid=_grid,
         progress=progress,
     )
-    return Model.of(workflow.train(source, request, parameters, extras))
+    return Model.of(workflow.train(source, request, parameters, steps))
 
 
 def tune(
@@ -123,9 +123,9 @@ def from_sklearn(
     `label` names the output columns, by default after "label". `features` names the input columns,
     by default as they were in `fit`, or x0, x1 and so on.
     """
-    from rf_sql.fitting.imported import import_sklearn, renamed
+    from rf_sql.importing.scikit_learn import import_sklearn, with_names
 
     own = getattr(fitted, "model_", None)
     return Model.of(
-        renamed(own if isinstance(own, Model) else import_sklearn(fitted), label, features)
+        with_names(own if isinstance(own, Model) else import_sklearn(fitted), label, features)
     )

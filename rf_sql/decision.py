@@ -1,16 +1,46 @@
-"""From the forest's mean class shares to probabilities and a class: calibration and threshold."""
+"""The head of a model: from the totals of the trees' leaves to a prediction.
+
+Each stage has a NumPy form and an SQL form. They do the same arithmetic step for step, so that ties
+fall alike.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rf_sql.dialects import Dialect
+from rf_sql.dialects.text import Columns, call, case_of, chain
 from rf_sql.errors import RfSqlError, listed
-from rf_sql.features.feature import Label
-from rf_sql.forest.arrays import Array
+from rf_sql.features.label import Label
+from rf_sql.forest.arrays import WHOLE_SHARE, Array
 
 ISOTONIC, SIGMOID = "isotonic", "sigmoid"
-STEEPEST = 700.0  # exp() overflows soon after
+IDENTITY, LOGISTIC, SOFTMAX, LOG = LINKS = ("identity", "logistic", "softmax", "log")
+PREDICTED = "predicted"  # in the head's last step of SQL: the value, or the index of the class
+_STEEPEST = 700.0  # exp() overflows soon after
+
+
+class Prediction(NamedTuple):
+    predicted: Array  # (n_rows,): the class index, or the value
+    probabilities: Array | None  # (n_rows, n_classes)
+
+
+class Step(NamedTuple):
+    """A SELECT over the step before it."""
+
+    name: str
+    columns: Columns
+
+
+def _exp(power: Array) -> Array:
+    return np.exp(np.clip(power, -_STEEPEST, _STEEPEST))
+
+
+def _exp_sql(power: str, dialect: Dialect) -> str:
+    capped = f"{dialect.least}({power}, {dialect.double(_STEEPEST)})"
+    return f"EXP({dialect.greatest}({capped}, {dialect.double(-_STEEPEST)}))"
 
 
 @dataclass(frozen=True)
@@ -21,59 +51,167 @@ class Curve:
     x: tuple[float, ...]
     y: tuple[float, ...] = ()
 
-    def segments(self) -> tuple[Array, Array, Array]:
+    def _segments(self) -> tuple[Array, Array, Array]:
         """The start, height and slope of each line. The last is flat and runs on for ever."""
         x, y = np.array(self.x), np.array(self.y)
         return x, y, np.append(np.diff(y) / np.diff(x), 0.0)
 
     def apply(self, shares: Array) -> Array:
-        """The same arithmetic as the SQL, step for step, so that ties fall alike."""
         if self.method == SIGMOID:
-            return 1 / (1 + np.exp(np.clip(self.x[0] * shares + self.x[1], -STEEPEST, STEEPEST)))
-        x, y, slope = self.segments()
+            return 1 / (1 + _exp(self.x[0] * shares + self.x[1]))
+        x, y, slope = self._segments()
         line = np.searchsorted(x, shares, side="right") - 1
         return y[line] + (shares - x[line]) * slope[line]
 
+    def sql(self, share: str, dialect: Dialect) -> str:
+        double = dialect.double
+        if self.method == SIGMOID:
+            line = f"{double(self.x[0])} * {share} + {double(self.x[1])}"
+            return f"1 / (1 + {_exp_sql(line, dialect)})"
+        x, y, slope = self._segments()
+        lines = [
+            double(height) + f" + ({share} - {double(start)}) * {double(rise)}" * bool(rise)
+            for start, height, rise in zip(x, y, slope, strict=True)
+        ]
+        tests = [f"{share} < {double(end)}" for end in x[1:]]
+        return case_of("", zip(tests, lines, strict=False), lines[-1])
+
 
 @dataclass(frozen=True)
-class Decision:
-    """`curves` has one entry for each class or, with two classes, one for the second."""
+class Head:
+    """Totals are divided into scores. A base, a link, calibration and a threshold then follow.
 
+    With the identity link, a classifier's leaves hold whole shares of WHOLE_SHARE for each class.
+    Otherwise leaves hold floats: one for each class under softmax, and else just one.
+    """
+
+    n_classes: int  # 0 for regression
+    averaged: bool = True  # the totals are divided by the number of trees
+    base: tuple[float, ...] = ()  # added to the scores
+    link: str = IDENTITY
+    curves: tuple[Curve, ...] = ()  # one for each class or, with two classes, one for the second
     positive: int = 1
     threshold: float | None = None
-    curves: tuple[Curve, ...] = ()
 
-    def changed(self, label: Label, threshold: float | None, positive: Any) -> "Decision":
-        """This decision with another threshold or positive class, where one is given."""
+    @property
+    def sums_shares(self) -> bool:
+        return self.n_classes > 0 and self.link == IDENTITY
+
+    @property
+    def n_scores(self) -> int:
+        return 1 if self.link == LOGISTIC else max(self.n_classes, 1)
+
+    @property
+    def probability_aliases(self) -> list[str]:
+        """What the last step of SQL calls the probabilities."""
+        return [f"p{k}" for k in range(self.n_classes)]
+
+    def with_threshold(self, label: Label, threshold: float | None, positive: Any) -> "Head":
+        """This head with another threshold or positive class, where one is given."""
         if threshold is None and positive is None:
             return self
-        if len(label.classes) != 2:
+        if self.n_classes != 2:
             raise RfSqlError("A threshold and a positive class need a label with two classes.")
         index = self.positive if positive is None else label.find_class(positive)
         if index is None:
             raise RfSqlError(f"The positive class {positive!r} is none of {listed(label.classes)}.")
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise RfSqlError(f"threshold must be from 0 to 1, not {threshold}.")
+        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise RfSqlError(f"threshold must be a number from 0 to 1, not {threshold!r}.")
         kept = self.threshold if threshold is None else float(threshold)
         return replace(self, positive=index, threshold=kept)
 
-    def decide(self, shares: Array) -> tuple[Array, Array]:
-        """The class and the probabilities of each row of (n_rows, n_classes) mean shares.
+    def divisor(self, n_trees: Any) -> Any:
+        """What totals over this many trees are divided by, to give scores."""
+        return (n_trees if self.averaged else 1) * (float(WHOLE_SHARE) if self.sums_shares else 1.0)
 
-        A tie goes to the first class, and so does a probability that equals the threshold.
-        """
-        scores = probabilities = shares
+    def predict(self, scores: Array) -> Prediction:
+        """The prediction for each row of (n_rows, n_scores) scores."""
+        values = self._linked(scores + self.base if self.base else scores)
+        if not self.n_classes:
+            return Prediction(values[:, 0], None)
+        probabilities = values
         if len(self.curves) == 1:
-            second = self.curves[0].apply(shares[:, 1])
-            scores = probabilities = np.stack([1 - second, second], axis=1)
+            second = self.curves[0].apply(values[:, 1])
+            values = probabilities = np.stack([1 - second, second], axis=1)
         elif self.curves:
-            columns = zip(self.curves, shares.T, strict=True)
-            scores = np.stack([curve.apply(column) for curve, column in columns], axis=1)
-            total = scores.sum(axis=1, keepdims=True)
-            even = np.full_like(scores, 1 / len(self.curves))
-            probabilities = np.divide(scores, total, out=even, where=total > 0)
+            columns = zip(self.curves, values.T, strict=True)
+            values = np.stack([curve.apply(column) for curve, column in columns], axis=1)
+            total = values.sum(axis=1, keepdims=True)
+            even = np.full_like(values, 1 / self.n_classes)
+            probabilities = np.divide(values, total, out=even, where=total > 0)
+        if self.n_classes != 2:
+            return Prediction(values.argmax(axis=1), probabilities)
+        larger, smaller = self._second_wins_if(probabilities.T, self.threshold)
+        return Prediction((larger > smaller).astype(np.intp), probabilities)
+
+    def _second_wins_if(self, probabilities: Any, threshold: Any) -> tuple[Any, Any]:
+        """The second of two classes wins if the first of these is the larger.
+
+        So a tie goes to the first class, and so does a probability that equals the threshold.
+        """
+        first, second = probabilities
         if self.threshold is None:
-            return scores.argmax(axis=1), probabilities
-        chance = probabilities[:, self.positive]
-        is_second = chance > self.threshold if self.positive else chance < self.threshold
-        return is_second.astype(np.intp), probabilities
+            return second, first
+        return (second, threshold) if self.positive else (threshold, first)
+
+    def second_wins_sql(self, probabilities: list[str], dialect: Dialect) -> str:
+        return " > ".join(self._second_wins_if(probabilities, dialect.double(self.threshold or 0)))
+
+    def _linked(self, scores: Array) -> Array:
+        if self.link == LOGISTIC:
+            second = 1 / (1 + _exp(-scores[:, 0]))
+            return np.stack([1 - second, second], axis=1)
+        if self.link == SOFTMAX:
+            powers = _exp(scores - scores.max(axis=1, keepdims=True))
+            return powers / powers.sum(axis=1, keepdims=True)
+        return _exp(scores) if self.link == LOG else scores
+
+    def steps(self, scores: list[str], dialect: Dialect) -> list[Step]:
+        """`predict` in SQL. The last step holds PREDICTED and the probabilities."""
+        names = self.probability_aliases or [PREDICTED]
+        same = dict(zip(names, names, strict=True))
+        steps = self._link_steps(names, scores, dialect)
+        if len(self.curves) == 1:
+            steps += _paired("calibrated", self.curves[0].sql("p1", dialect))
+        elif self.curves:
+            curves = zip(names, self.curves, strict=True)
+            steps.append(Step("calibrated", {p: curve.sql(p, dialect) for p, curve in curves}))
+        if not self.n_classes:
+            return steps
+        choice = "0"
+        if self.n_classes == 2:
+            choice = case_of("", [(self.second_wins_sql(names, dialect), 1)], "0")
+        elif self.n_classes > 2:
+            mass = {"mass": chain(names)} if self.curves else {}
+            steps.append(Step("compared", same | {"best": call(dialect.greatest, names)} | mass))
+            choice = case_of("", [(f"{name} = best", k) for k, name in enumerate(names)])
+            if self.curves:
+                even = dialect.double(1 / self.n_classes)
+                same = {p: case_of("", [("mass > 0", f"{p} / mass")], even) for p in names}
+        return [*steps, Step("decided", {PREDICTED: choice} | same)]
+
+    def _link_steps(self, names: list[str], scores: list[str], dialect: Dialect) -> list[Step]:
+        if self.base:
+            pairs = zip(scores, self.base, strict=True)
+            scores = [f"{score} + {dialect.double(base)}" for score, base in pairs]
+        if self.link == LOGISTIC:
+            return _paired("linked", f"1 / (1 + {_exp_sql(f'-({scores[0]})', dialect)})")
+        if self.link == LOG:
+            scores = [_exp_sql(scores[0], dialect)]
+        steps, same = [Step("scores", dict(zip(names, scores, strict=True)))], {p: p for p in names}
+        if self.link == SOFTMAX:
+            steps += [
+                Step("highest", same | {"best": call(dialect.greatest, names)}),
+                Step("powers", {p: _exp_sql(f"{p} - best", dialect) for p in names}),
+                Step("summed", same | {"mass": chain(names)}),
+                Step("linked", {p: f"{p} / mass" for p in names}),
+            ]
+        return steps
+
+
+def _paired(name: str, second: str) -> list[Step]:
+    return [Step(name, {"p1": second}), Step(f"{name}_pair", {"p0": "1 - p1", "p1": "p1"})]
+
+
+class Decision:
+    """What pickles from 0.2.0 hold in place of a Head. `storage.migration` reads its attributes."""

@@ -3,6 +3,7 @@
 import difflib
 import logging
 from collections.abc import Iterable
+from numbers import Integral
 
 log = logging.getLogger("rf_sql")
 
@@ -24,3 +25,9 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name.lower(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"The choices are {listed(by_folded.values())}." if by_folded else "There are none."
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    """Refuse an argument that is neither None nor a large enough whole number."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise RfSqlError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -12,11 +12,12 @@ from rf_sql.data.source import Source
 from rf_sql.files import PathLike
 from rf_sql.forest.arrays import Array
 from rf_sql.record import Metrics, ModelRecord
-from rf_sql.storage import container
+from rf_sql.storage import container, migration
 
 if TYPE_CHECKING:
     from rf_sql.inspection.evaluation import Labelled
     from rf_sql.scoring.verify import Verification
+    from rf_sql.sql.plan import Wanted
 
 
 class Model(ModelRecord):
@@ -33,9 +34,17 @@ class Model(ModelRecord):
     def __repr__(self) -> str:
         return (
             f"<rf_sql.Model {self.digest}: {self.label.task} of {self.label.name!r} from "
-            f"{len(self.features):,} features, {self.forest.n_trees:,} trees, "
+            f"{len(self.inputs):,} features, {self.forest.n_trees:,} trees, "
             f"{self.forest.n_nodes:,} nodes>"
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model file, which every later release can open."""
+        return _unpickle, (bytes(container.to_bytes(self)),)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only a pickle from 0.2.0 has a state."""
+        vars(self).update(migration.from_pickled_state(state))
 
     def _repr_html_(self) -> str:
         from rf_sql.report.page import compact_page
@@ -66,7 +75,7 @@ class Model(ModelRecord):
         from rf_sql.scoring.score import score
 
         model = self.with_threshold(threshold, positive)
-        return score(model, _open(data, con, reading), engine, layout, _names(keep), limit)
+        return score(model, _open(data, con, reading), engine, layout, _wanted(keep), limit)
 
     def to_sql(
         self,
@@ -78,13 +87,18 @@ class Model(ModelRecord):
         threshold: float | None = None,
         positive: Any = None,
         dbt_ref: str | None = None,
+        view: bool = False,
         nodes_table: str | None = None,
     ) -> str:
-        """One SELECT that scores `table`, or the dbt model `dbt_ref`, with no Python."""
+        """One SELECT that scores `table`, or the dbt model `dbt_ref`, with no Python.
+
+        With `view` it works row by row, so that a filter or a LIMIT round it reaches the table.
+        """
         from rf_sql.sql.compiler import Target, compile_sql
 
-        target = Target(table, dbt_ref, _names(keep), nodes_table)
-        return compile_sql(self.with_threshold(threshold, positive), target, dialect, layout)
+        target = Target(table, dbt_ref, view, nodes_table)
+        model = self.with_threshold(threshold, positive)
+        return compile_sql(model, target, dialect, layout, _wanted(keep))
 
     def install(
         self, con: Connection, name: str, *, layout: str = "auto", replace: bool = False
@@ -92,13 +106,13 @@ class Model(ModelRecord):
         """Store the model in the database, so that `FROM name(some_table)` works in any client."""
         from rf_sql.scoring.install import install
 
-        install(self, con, name, layout, replace)
+        install(self, con, name, layout, _wanted(None), replace=replace)
 
     def register(self, con: Connection, name: str) -> None:
         """Make `FROM name(some_table)` run the native kernel, on this connection only."""
         from rf_sql.scoring.install import register
 
-        register(self, con, name)
+        register(self, con, name, _wanted(None))
 
     def verify(
         self,
@@ -158,35 +172,32 @@ class Model(ModelRecord):
     ) -> dict[str, Any]:
         """The quality lost by shuffling each feature or group: on held-out `data` or, with `oob`,
         out of bag on the training data."""
-        from rf_sql.features.drift import is_training_data
-        from rf_sql.fitting.revisit import revisit
-        from rf_sql.forest.ranks import to_ranks
         from rf_sql.inspection.permutation import permutation_importance
+        from rf_sql.kernels.ranks import to_ranks
+        from rf_sql.training.out_of_bag import restore_fit, training_sample
 
         measure = partial(permutation_importance, repeats=repeats, groups=groups, metric=metric)
         if oob:
-            fit, _, _ = revisit(self, _open(data, con, reading))
+            fit, _ = restore_fit(self, training_sample(self, _open(data, con, reading)))
             return measure(self, fit.ranks, fit.y, fit.bagging)
-        matrix, y = self._labelled(data, con, reading)
-        found = measure(self, to_ranks(matrix, self.forest.cuts), y)
-        seen = is_training_data(self.summary.head_digest, list(matrix.T))
-        return found | {"rows": "on the training rows"} if seen else found
+        matrix, y, trained_share = self._labelled(data, con, reading)
+        return measure(self, to_ranks(matrix, self.forest.cuts), y, trained_share=trained_share)
 
     def oob_predictions(
         self, data: Any, *, con: Connection | None = None, **reading: Any
     ) -> Relation:
         """The training `data`, with each row predicted by the trees that did not see it."""
-        from rf_sql.fitting.revisit import require_out_of_bag, revisit, with_out_of_bag
+        from rf_sql.training.out_of_bag import out_of_bag_rows
 
-        fit, source, trained = revisit(self, _open(data, con, reading))
-        return with_out_of_bag(self, source, trained, require_out_of_bag(fit.out_of_bag()))
+        return out_of_bag_rows(self, _open(data, con, reading))
 
     def votes(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
         """Each tree's own class or value for each row: an array of (rows, trees)."""
-        from rf_sql.features.matching import read_matrix
+        from rf_sql.features.matching import read_inputs
         from rf_sql.inspection.trees import tree_votes
 
-        return tree_votes(self, read_matrix(self.features, _open(data, con, reading)))
+        _, values = read_inputs(self.inputs, _open(data, con, reading))
+        return tree_votes(self, self.reader.feature_matrix(values))
 
     def diversity(
         self, data: Any, *, con: Connection | None = None, **reading: Any
@@ -205,13 +216,19 @@ class Model(ModelRecord):
     def _labelled(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> "Labelled":
         from rf_sql.inspection.evaluation import read_labelled
 
-        source = _open(data, con, reading)
-        return read_labelled(self.features, self.label, source, self.summary.head_digest)
+        return read_labelled(self.reader, _open(data, con, reading))
 
 
 def _open(data: Any, con: Connection | None, reading: dict[str, Any]) -> Source:
-    return open_source(data, con, ReadOptions(**reading))
+    return open_source(data, con, ReadOptions.of(reading))
 
 
-def _names(keep: str | Sequence[str] | None) -> list[str] | None:
-    return None if keep is None else as_list(keep)
+def _wanted(keep: str | Sequence[str] | None) -> "Wanted":
+    from rf_sql.sql.plan import Wanted
+
+    return Wanted(None if keep is None else as_list(keep))
+
+
+def _unpickle(content: bytes) -> Model:
+    """Pickles name this function, so it must stay here."""
+    return Model.of(container.from_bytes(content, "The pickled model", check=False))

@@ -64,7 +64,8 @@ def on_backend(
     `shared` is the same object in every call, which lets Dask send it to each worker once.
     joblib's own threads are passed over: it polls them every 10 ms, longer than a small fit takes.
     """
-    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    backend, configured_jobs = joblib.parallel.get_active_backend(prefer="threads")
+    n_jobs = n_jobs or configured_jobs
     if getattr(backend, "supports_sharedmem", False):
         return on_threads(lambda piece: work(shared, piece), pieces, n_jobs)
     parallel = joblib.Parallel(n_jobs=n_jobs or -1, batch_size=1)

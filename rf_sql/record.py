@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rf_sql.decision import Decision
-from rf_sql.features.feature import Feature, Label
-from rf_sql.forest.arrays import WHOLE_SHARE, Array, Forest
+from rf_sql.decision import Head
+from rf_sql.features.feature import Feature, feature_values, plain_features
+from rf_sql.features.inputs import NUMBER, InputColumn
+from rf_sql.features.label import Label
+from rf_sql.features.sketch import RowSketch
+from rf_sql.forest.arrays import Array, Forest
 from rf_sql.parameters import CLASSIFICATION, REGRESSION, Parameters
 
 Metrics = dict[str, Any]
@@ -39,7 +43,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Summary:
-    """What training found. It holds nothing about any single row."""
+    """What training found. It holds no value from any single row."""
 
     rows: int
     rows_without_label: int = 0
@@ -53,48 +57,112 @@ class Summary:
     tuning: list[dict[str, Any]] = field(default_factory=list)
     size_budget: dict[str, Any] | None = None
     training_digest: str | None = None  # of the exact rows trained on, in order
-    head_digest: str | None = None  # of the data's first rows, in any order
+    sketch: RowSketch | None = None  # of the rows trained on, in any order
+    # As in scikit-learn, a bootstrap drew rows in proportion to their weights.
+    drawn_by_weight: bool = False
     imported: bool = False
 
 
-class Prediction(NamedTuple):
-    predicted: Array  # (n_rows,): the class index, or the value
-    probabilities: Array | None  # (n_rows, n_classes)
+class Reader(NamedTuple):
+    """The part of a model that reads rows. Training has it before there is a forest."""
+
+    inputs: tuple[InputColumn, ...]
+    features: tuple[Feature, ...]
+    label: Label
+    sketch: RowSketch | None
+
+    def feature_matrix(self, values: Sequence[Array]) -> Array:
+        """The (n_rows, n_features) matrix that the forest takes, from each input's values."""
+        return np.array(feature_values(self.features, values), np.float64).T
+
+    def trained_share(self, values: Sequence[Array]) -> float | None:
+        """The share of some rows that were trained on, or None if that cannot be told."""
+        return self.sketch.trained_share(values) if self.sketch else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelRecord:
+    """Inputs are read from a row, features are made of them, and the head concludes from the
+    totals of the leaves that they reach in the forest."""
+
+    inputs: tuple[InputColumn, ...]
     features: tuple[Feature, ...]
-    label: Label
     forest: Forest
+    head: Head
+    label: Label
     parameters: Parameters
     summary: Summary
-    decision: Decision = field(default_factory=Decision)
 
     @cached_property
     def digest(self) -> str:
         """Names the function from rows to predictions: it changes whenever that could."""
         forest = self.forest
-        parts = [*map(asdict, self.features), asdict(self.label), asdict(self.decision)]
-        digest = hashlib.sha256(json.dumps(parts).encode())
+        digest = hashlib.sha256(json.dumps(_digested(self)).encode())
         for array in (*forest.cuts, forest.nodes, forest.roots, forest.values):
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
         return digest.hexdigest()[:16]
 
     @cached_property
     def reads_only_numbers(self) -> bool:
-        return all(feature.form == "number" for feature in self.features)
+        """Whether a matrix of the inputs is also the matrix of the features."""
+        is_plain = self.features == plain_features(len(self.inputs))
+        return is_plain and all(own.kind == NUMBER for own in self.inputs)
+
+    @cached_property
+    def input_of_feature(self) -> Array:
+        return np.array([feature.input for feature in self.features])
 
     def with_threshold(self, threshold: float | None = None, positive: Any = None) -> Self:
         """A copy that predicts the positive class when its probability is above `threshold`."""
-        decision = self.decision.changed(self.label, threshold, positive)
-        return self if decision is self.decision else replace(self, decision=decision)
+        head = self.head.with_threshold(self.label, threshold, positive)
+        return self if head is self.head else replace(self, head=head)
 
-    def means(self, totals: Array, n_trees: Array | int) -> Array:
-        """Sums of leaf values as mean class shares, or as a column of mean values."""
-        return totals / (n_trees * (float(WHOLE_SHARE) if self.label.is_classification else 1.0))
+    def renamed(self, label: str | None, names: Sequence[str] | None) -> Self:
+        """A copy with other names for the label or the inputs."""
+        inputs = self.inputs
+        if names is not None:
+            inputs = tuple(
+                replace(own, name=str(name)) for own, name in zip(inputs, names, strict=True)
+            )
+        column = replace(self.label.column, name=label or self.label.name)
+        return replace(self, inputs=inputs, label=replace(self.label, column=column))
 
-    def conclude(self, means: Array) -> Prediction:
-        if self.label.is_classification:
-            return Prediction(*self.decision.decide(means))
-        return Prediction(means[:, 0], None)
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.inputs, self.features, self.label, self.summary.sketch)
+
+
+def _digested(model: ModelRecord) -> list[Any]:
+    """What the digest covers besides the forest. Stored models are known by their digests, so
+    this encoding is frozen: a new setting may be added only where it is not at its default."""
+
+    def column(own: InputColumn) -> dict[str, Any]:
+        spelt = ("markers", "decimal", "grouped", "unit", "pattern", "was_text", "misloads")
+        return {
+            "name": own.name,
+            "form": own.form,
+            "levels": own.levels,
+            "spelling": {name: getattr(own.spelling, name) for name in spelt},
+            "sentinels": own.sentinels,
+            "bounds": own.bounds,
+            "pooled_share": own.pooled_share,
+        }
+
+    label, head = model.label, model.head
+    curves = [{"method": own.method, "x": own.x, "y": own.y} for own in head.curves]
+    parts: list[Any] = [
+        *map(column, model.inputs),
+        {
+            "column": column(label.column),
+            "task": label.task,
+            "classes": label.classes,
+            "sql_type": label.sql_type,
+        },
+        {"positive": head.positive, "threshold": head.threshold, "curves": curves},
+    ]
+    if model.features != plain_features(len(model.inputs)):
+        transforms = ((own.input, own.transform) for own in model.features)
+        parts.append([[place, own.form, *asdict(own).values()] for place, own in transforms])
+    if (linking := [head.averaged, head.base, head.link]) != [True, (), "identity"]:
+        parts.append(linking)
+    return parts

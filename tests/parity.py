@@ -5,13 +5,13 @@ import numpy as np
 
 from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
-from rf_sql.features.matching import read_matrix
-from rf_sql.inspection.evaluation import predict_means
+from rf_sql.features.matching import read_inputs
+from rf_sql.inspection.evaluation import predict
 
 
 def native(model, data):
-    matrix = read_matrix(model.features, open_source(data, None, ReadOptions()))
-    return model.conclude(predict_means(model, matrix))
+    _, values = read_inputs(model.inputs, open_source(data, None, ReadOptions()))
+    return predict(model, model.reader.feature_matrix(values))
 
 
 def assert_matches_kernel(model, data, rows):

@@ -22,6 +22,8 @@ def run(sql: str, *, con: "Connection | None" = None, client: Any = None, **job:
     """
     if (con is None) == (client is None):
         raise RfSqlError("Give either con, to run on DuckDB, or client, to run in BigQuery.")
+    if unknown := set(job) - {"dry_run", "maximum_bytes_billed", "location"}:
+        raise RfSqlError(f"There is no argument {unknown.pop()!r}.")
     if con is None:
         from rf_sql.bigquery.client import run_job
 
@@ -48,9 +50,9 @@ def upload(
     from rf_sql.data.opening import open_source
     from rf_sql.data.options import ReadOptions
     from rf_sql.record import ModelRecord
-    from rf_sql.sql.bigquery_walk import node_table
+    from rf_sql.sql.layouts.nodes import node_table
 
     rows = node_table(data) if isinstance(data, ModelRecord) else data
     load_table(
-        client, open_source(rows, con, ReadOptions(**reading)).relation, table, replace, location
+        client, open_source(rows, con, ReadOptions.of(reading)).relation, table, replace, location
     )

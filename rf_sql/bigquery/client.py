@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rf_sql.data.connections import Relation, temporary_path
-from rf_sql.data.output import write_file
+from rf_sql.data.connections import Relation
+from rf_sql.data.output import written
 from rf_sql.errors import RfSqlError, log
 
 try:
@@ -72,14 +72,12 @@ def load_table(
     )
     if "." not in table:
         raise RfSqlError(f"Name the table with its dataset, as in my_dataset.{table}.")
-    write_file(rows, path := temporary_path().with_suffix(".parquet"))
-    with path.open("rb") as file, _plain_errors():
+    with written(rows, ".parquet") as file, _plain_errors():
         job = client.load_table_from_file(
-            file, table, size=path.stat().st_size, job_config=config, location=location
+            file, table, size=os.path.getsize(file.name), job_config=config, location=location
         )
         _wait(job)
         job.result(retry=_RETRY)
-    path.unlink()
 
 
 def _wait(job: Any) -> None:

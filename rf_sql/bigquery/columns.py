@@ -2,10 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rf_sql.dialects import BIGQUERY
-from rf_sql.features.feature import Feature, distinct_names
+from rf_sql.dialects.text import distinct_names
+from rf_sql.features.inputs import (
+    NUMBER,
+    ClockInput,
+    CodeInput,
+    DateInput,
+    InputColumn,
+    NumberInput,
+    TextInput,
+)
 
 _RESERVED = re.compile(
     r"(?i)\d|_(TABLE_|FILE_|PARTITION|ROW_TIMESTAMP|_ROOT__|COLIDENTIFIER|CHANGE_)"
@@ -21,25 +29,25 @@ def plain_names(names: Sequence[str]) -> list[str]:
     return [found[i] for i in range(len(names))]
 
 
-def input_sql(feature: Feature) -> str:
+def input_sql(column: InputColumn) -> str:
     """BigQuery would take a date for a category, and a numeric code for a quantity."""
-    value = BIGQUERY.identifier(feature.name)
-    if feature.form == "date":
+    value = BIGQUERY.identifier(column.name)
+    if isinstance(column, DateInput):
         return f"UNIX_MICROS(CAST({value} AS TIMESTAMP)) / 1e6"
-    if feature.form == "clock":
+    if isinstance(column, ClockInput):
         return f"TIME_DIFF(CAST({value} AS TIME), TIME '00:00:00', SECOND)"
-    if feature.form == "number" and feature.spelling.was_text:
-        value = f"{'SAFE_CAST' if feature.spelling.is_plain else 'CAST'}({value} AS FLOAT64)"
-    for sentinel in feature.sentinels:
+    if column.kind == NUMBER and column.spelling.was_text:
+        value = f"{'SAFE_CAST' if column.spelling.is_plain else 'CAST'}({value} AS FLOAT64)"
+    for sentinel in column.sentinels:
         value = f"NULLIF({value}, {BIGQUERY.double(sentinel)})"
-    return f"CAST({value} AS STRING)" if feature.form == "code" else value
+    return f"CAST({value} AS STRING)" if isinstance(column, CodeInput) else value
 
 
-def _label_sql(label: Feature) -> str:
+def _label_sql(label: InputColumn) -> str:
     """The label in its own type, and NULL wherever training took it to be missing."""
-    if label.form != "text":
+    if not isinstance(label, TextInput):
         return input_sql(
-            replace(label, form="number").respelt(
+            label.as_form(NumberInput).respelt(
                 was_text=label.spelling.was_text and not label.levels
             )
         )
@@ -49,7 +57,7 @@ def _label_sql(label: Feature) -> str:
     return f"IF({is_marked}, NULL, {name})" if any(label.spelling.markers) else name
 
 
-def input_columns(features: Sequence[Feature], label: Feature) -> dict[str, str]:
+def input_columns(features: Sequence[InputColumn], label: InputColumn) -> dict[str, str]:
     """The SQL for each feature and then the label, by its quoted plain name."""
     names = map(BIGQUERY.identifier, plain_names([own.name for own in (*features, label)]))
     return dict(zip(names, [*map(input_sql, features), _label_sql(label)], strict=True))

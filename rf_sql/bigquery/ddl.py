@@ -10,7 +10,7 @@ from rf_sql.bigquery.options import HparamCandidates, HparamRange, Options, vali
 from rf_sql.data.options import as_list
 from rf_sql.dialects import BIGQUERY
 from rf_sql.errors import RfSqlError
-from rf_sql.features.feature import Feature
+from rf_sql.features.inputs import CodeInput, InputColumn, NumberInput
 from rf_sql.files import PathLike
 from rf_sql.parameters import CLASSIFICATION, CRITERIA, Parameters
 from rf_sql.record import ModelRecord, Selection
@@ -31,31 +31,31 @@ class _Forest:
 
     parameters: Parameters
     shape: Shape
-    features: Sequence[Feature]  # empty for every column of the table
-    label: Feature
+    features: Sequence[InputColumn]  # empty for every column of the table
+    label: InputColumn
     selection: Selection
     exclude: Sequence[str] = ()
     notes: Sequence[str] = field(default_factory=list)
 
 
 def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> str:
-    label, decision, selection = model.label, model.decision, model.summary.selection
+    label, head, selection = model.label, model.head, model.summary.selection
     shape = Shape(
-        label.task, len(model.features), len(label.classes), model.summary.rows, model.forest.depth
+        label.task, len(model.inputs), len(label.classes), model.summary.rows, model.forest.depth
     )
     notes = []
-    if decision.curves:
+    if head.curves:
         notes.append("calibration has no counterpart in BigQuery.")
-    if decision.threshold is not None:
-        notes.append(f"threshold={decision.threshold} is lost: BigQuery squeezes probabilities.")
+    if head.threshold is not None:
+        notes.append(f"threshold={head.threshold} is lost: BigQuery squeezes probabilities.")
     if selection.sample:
         notes.append(f"sample={selection.sample} is lost: BigQuery trains on every row.")
     notes += [
         f"Column {own.name!r} was formatted text. In BigQuery it must be a number or a date."
-        for own in model.features
+        for own in model.inputs
         if not own.spelling.is_plain
     ]
-    forest = _Forest(model.parameters, shape, model.features, label.column, selection, notes=notes)
+    forest = _Forest(model.parameters, shape, model.inputs, label.column, selection, notes=notes)
     return _statement(forest, name, table, **arguments)
 
 
@@ -84,9 +84,9 @@ def create_model(
         raise RfSqlError(
             f"The categorical column {unlisted.pop()!r} must be among the listed features."
         )
-    chosen = [Feature(name, "code" if name in codes else "number") for name in names]
+    chosen = [(CodeInput if name in codes else NumberInput)(name) for name in names]
     shape = Shape(task, len(chosen) or None)
-    forest = _Forest(Parameters(), shape, chosen, Feature(label), Selection(), excluded)
+    forest = _Forest(Parameters(), shape, chosen, NumberInput(label), Selection(), excluded)
     return _statement(forest, name, table, **arguments)
 
 

@@ -31,6 +31,7 @@ class HparamCandidates:
 class Rule:
     phrase: str
     holds: Callable[[Any], bool]
+    is_whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ class Option:
 
 def _whole(low: int, high: float = math.inf) -> Rule:
     phrase = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-    return Rule(f"an INT64 {phrase}", lambda value: type(value) is int and low <= value <= high)
+    return Rule(
+        f"an INT64 {phrase}",
+        lambda value: type(value) is int and low <= value <= high,
+        is_whole=True,
+    )
 
 
 def _number(phrase: str, holds: Callable[[float], bool]) -> Rule:
@@ -212,7 +217,7 @@ def _check_tuning(options: Options) -> None:
             )
     if options.get("HPARAM_TUNING_ALGORITHM", "").upper() == "GRID_SEARCH":
         for name, value in options.items():
-            if isinstance(value, HparamRange) and "INT64" not in OPTIONS[name].fixed.phrase:
+            if isinstance(value, HparamRange) and not OPTIONS[name].fixed.is_whole:
                 raise RfSqlError(f"GRID_SEARCH needs HPARAM_CANDIDATES for {name}, not a range.")
 
 

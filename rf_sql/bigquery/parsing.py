@@ -1,52 +1,91 @@
-"""Parses BigQuery scripts: sqlglot's parser, taught the ML table functions."""
+"""Parses BigQuery scripts: sqlglot's parser, with the ML table functions as plain calls."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.bigquery import BigQuery
-from sqlglot.parser import Parser
-from sqlglot.parsers.bigquery import BigQueryParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from rf_sql.bigquery.options import HparamCandidates, HparamRange
 from rf_sql.errors import RfSqlError
 
-
-class MLCall(exp.Expression):
-    """`ML.<this>(MODEL <model>, <data>, <expressions>...)` in a FROM clause."""
-
-    arg_types: ClassVar[dict[str, bool]] = {
-        "this": True,
-        "model": True,
-        "data": False,
-        "expressions": False,
-    }
+_CALL = "rf_sql_ml"  # the function that stands for every ML table function while parsing
+_DOT = "\0"  # stands for a dot within backticks, at which sqlglot would split a column's name
 
 
-class _Parser(BigQueryParser):
-    def _parse_column(self) -> Any:
-        """A dot within backticks is part of a column's name. sqlglot would split it there."""
-        return Parser._parse_column(self)
+class MLCall(NamedTuple):
+    """`ML.<function>(MODEL <model>, <data>, <settings>...)` in a FROM clause."""
 
-    def _parse_table_parts(self, *arguments: Any, **keywords: Any) -> Any:
-        ahead = [token.text.upper() for token in self._tokens[self._index : self._index + 5]]
-        if ahead[:2] + ahead[3:] != ["ML", ".", "(", "MODEL"]:
-            return super()._parse_table_parts(*arguments, **keywords)
-        self._advance(5)
-        model, data, rest = super()._parse_table_parts(), None, []
-        while self._match(TokenType.COMMA):
-            if self._match(TokenType.TABLE):
-                data = exp.select("*").from_(self._parse_table_parts())
-            elif isinstance(argument := self._parse_disjunction(), exp.Subquery):
-                data = argument.this
-            else:
-                rest.append(argument)
-        self._match_r_paren()
-        return exp.Table(this=MLCall(this=ahead[2], model=model, data=data, expressions=rest))
+    function: str
+    model: exp.Table
+    data: Any  # a query, or None
+    settings: list[Any]
+
+    @classmethod
+    def of(cls, node: Any) -> "MLCall | None":
+        call = node.this if isinstance(node, exp.Table) else None
+        if not (isinstance(call, exp.Anonymous) and call.name == _CALL):
+            return None
+        function, model, *rest = call.expressions
+        data = next((own.this for own in rest if isinstance(own, exp.Subquery)), None)
+        settings = [own for own in rest if not isinstance(own, exp.Subquery)]
+        return cls(function.name, model.find(exp.Table), data, settings)
+
+
+def _as_plain_calls(tokens: list[Token]) -> list[Token]:
+    """Rewrite `ML.F(MODEL m, TABLE t)` as `_CALL('F', (SELECT * FROM m), (SELECT * FROM t))`.
+
+    sqlglot knows only some ML functions, and its compiled parser cannot be subclassed.
+    """
+    found: list[Token] = []
+    words, place, is_open = _words(tokens), 0, False
+
+    def written(text: str) -> list[Token]:
+        new = BigQuery().tokenize(text)
+        for token in new:
+            token.line, token.start, token.end = (
+                tokens[place].line,
+                tokens[place].start,
+                tokens[place].end,
+            )
+        return new
+
+    while place < len(tokens):
+        ahead = words[place : place + 5]
+        if ahead[:2] + ahead[3:] == ["ML", ".", "(", "MODEL"]:
+            found += written(f"{_CALL}('{ahead[2]}', (SELECT * FROM")
+            place, is_open = place + 5, True
+        elif is_open and ahead[:2] == [",", "TABLE"]:
+            found += written("), (SELECT * FROM")
+            place += 2
+        else:
+            if is_open and ahead[0] in (",", ")"):
+                found += written(")")
+                is_open = False
+            found.append(tokens[place])
+            place += 1
+    return found
+
+
+def _words(tokens: list[Token]) -> list[str]:
+    quoted = (TokenType.STRING, TokenType.IDENTIFIER)
+    return ["" if token.token_type in quoted else token.text.upper() for token in tokens]
+
+
+def _with_dots(statement: Any) -> Any:
+    """Within backticks a dot parts a table's name, but is one more character of a column's."""
+    for table in statement.find_all(exp.Table):
+        if any(isinstance(own, exp.Identifier) and _DOT in own.name for own in table.parts):
+            names = [name for own in table.parts for name in own.name.split(_DOT)]
+            for key, name in zip(("this", "db", "catalog"), reversed(names), strict=False):
+                table.set(key, exp.to_identifier(name, quoted=True))
+    for identifier in statement.find_all(exp.Identifier):
+        identifier.set("this", identifier.name.replace(_DOT, "."))
+    return statement
 
 
 @contextmanager
@@ -67,9 +106,12 @@ def parse_script(sql: str) -> list[Any]:
     with _explained():
         tokens = BigQuery().tokenize(sql)
         _refuse_what_sqlglot_would_miss(tokens)
+        for token in tokens:
+            if token.token_type == TokenType.IDENTIFIER:
+                token.text = token.text.replace(".", _DOT)
         return [
-            statement
-            for statement in _Parser(dialect=BigQuery()).parse(tokens, sql)
+            _with_dots(statement)
+            for statement in BigQuery().parser().parse(_as_plain_calls(tokens), sql)
             if statement and not isinstance(statement, exp.Semicolon)
         ]
 
@@ -80,8 +122,7 @@ def to_duckdb(node: Any) -> str:
 
 
 def _refuse_what_sqlglot_would_miss(tokens: list[Token]) -> None:
-    quoted = (TokenType.STRING, TokenType.IDENTIFIER)
-    words = ["" if token.token_type in quoted else token.text.upper() for token in tokens]
+    words = _words(tokens)
     for token, pair in zip(tokens, pairwise(words), strict=False):
         if pair == ("EXPORT", "MODEL"):
             raise RfSqlError(

@@ -65,8 +65,8 @@ def statement(
 def _data(table: str, model: ModelRecord | None, labelled: bool) -> str:
     if model is None:
         return f"TABLE {table}"
-    columns = list(input_columns(model.features, model.label.column).items())
-    own_names = {BIGQUERY.identifier(own.name) for own in (*model.features, model.label.column)}
+    columns = list(input_columns(model.inputs, model.label.column).items())
+    own_names = {BIGQUERY.identifier(own.name) for own in (*model.inputs, model.label.column)}
     changed = {alias: sql for alias, sql in columns[: None if labelled else -1] if alias != sql}
     replaced = ", ".join(
         f"{sql} AS {alias}" for alias, sql in changed.items() if alias in own_names

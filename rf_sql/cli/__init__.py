@@ -31,12 +31,9 @@ class _Commands(click.Group):
             raise click.ClickException(
                 "Out of memory. Use --sample, or a smaller forest."
             ) from error
-        except (KeyboardInterrupt, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and str(error) != "Query interrupted":
-                raise
-            _Commands.interrupted = True
-            raise click.Abort from error
         except Exception as error:
+            if self.interrupted:  # DuckDB reports that as an error of its own
+                raise click.Abort from error
             if "duckdb" not in type(error).__module__:
                 raise
             raise click.ClickException(printable(str(error)[:1500], keep="\n")) from error
@@ -62,15 +59,24 @@ def cli() -> None:
 
 
 class _WithoutPandas:
-    """No command needs pandas, but Arrow would spend half a second importing it if it could."""
+    """No command needs pandas, but Arrow imports it if it can, which doubles the time of a short run.
+
+    Arrow has no setting for that, and fails on the usual `sys.modules["pandas"] = None`.
+    """
 
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name=name)
 
 
+def _interrupt(*_: object) -> None:
+    _Commands.interrupted = True
+    raise KeyboardInterrupt
+
+
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
+    for stop in (signal.SIGINT, signal.SIGTERM):  # so that temporary files go after either
+        signal.signal(stop, _interrupt)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Most of a short run is importing. The garbage collector would search the new modules again
     # and again, and once more at exit.

@@ -158,13 +158,15 @@ def check_output(output: str | None, *inputs: str | None, db: str | None = None)
         return
     from rf_sql import files
     from rf_sql.data.formats import find_files
-    from rf_sql.data.lineage import files_read
+    from rf_sql.data.lineage import check_not_read
+    from rf_sql.data.opening import table_or_query
+    from rf_sql.data.source import Source
 
     files.check_output(
         output, [path for name in (*inputs, db) if name for path in find_files(name)]
     )
     if db and os.path.exists(output):
         with opened(db) as con:
-            files.check_output(
-                output, [path for name in inputs if name for path in files_read(con, name)]
-            )
+            for name in filter(None, inputs):
+                if (relation := table_or_query(name, con)) is not None:
+                    check_not_read(output, Source(relation, con, title=repr(name)))

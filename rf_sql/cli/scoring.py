@@ -62,7 +62,7 @@ def score(
     with options.database(db, write=bool(into)) as con:
         source = open_source(data, con, ReadOptions.take(arguments))
         if con and into:
-            writing.check_table(con, into, data, replace=replace)
+            writing.check_table(con, into, source, replace=replace)
             writing.write_table(model.score(source, **arguments), con, into, replace=replace)
         elif output == "-":
             writing.write_stream(model.score(source, **arguments), sys.stdout.buffer)
@@ -99,6 +99,7 @@ def _preview(columns: dict[str, list[Any]], n_outputs: int) -> None:
 @click.option(
     "--dialect", metavar="NAME", help="duckdb (default), bigquery, postgres, sqlite or spark."
 )
+@click.option("--view", is_flag=True, help="Work row by row, so that filters reach the table.")
 @click.option(
     "--nodes-table", metavar="NAME", help="For BigQuery: walk nodes loaded into this table."
 )

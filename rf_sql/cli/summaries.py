@@ -67,7 +67,7 @@ def _print_forest(facts: dict[str, Any]) -> None:
 
 
 def _print_quality(facts: dict[str, Any], every_metric: bool) -> None:
-    titles = {"validation": "validation", "oob": "out of bag", "baseline": "trivial baseline"}
+    titles = facts["titles"] | {"baseline": "trivial baseline"}
     columns = {title: facts[key] for key, title in titles.items() if facts[key]}
     if not (facts["validation"] or facts["oob"]):
         say("No rows were left out, so quality is not measured. Use evaluate, or --validation.")
@@ -93,10 +93,13 @@ def _print_quality(facts: dict[str, Any], every_metric: bool) -> None:
 
 
 def _metric_names(metrics: dict[str, Any]) -> list[str]:
-    return [name for name in metrics if name not in ("rows", "confusion_matrix")]
+    return [name for name in metrics if name not in ("rows", "trained_share", "confusion_matrix")]
 
 
 def print_metrics(metrics: dict[str, Any], classes: list[Any]) -> None:
+    from rf_sql.features.sketch import rows_title
+
+    say(f"Measured on {rows_title(metrics['trained_share'])}")
     print_table(
         ["rows", f"{metrics['rows']:,}"], [[name, metrics[name]] for name in _metric_names(metrics)]
     )

@@ -1,14 +1,12 @@
 """DuckDB connections that download nothing and spill to the system's temporary folder."""
 
-import atexit
 import os
 import shutil
 import tempfile
-import uuid
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -23,36 +21,38 @@ Relation = duckdb.DuckDBPyRelation
 _PLACE = "rf_sql_place"
 
 
-@cache
-def _temporary_folder(process: int) -> Path:
-    folder = tempfile.mkdtemp(prefix="rf-sql-")
-
-    @atexit.register
-    def remove() -> None:
-        if os.getpid() == process:  # a forked child must leave its parent's files alone
-            shutil.rmtree(folder, ignore_errors=True)
-
-    return Path(folder)
-
-
-def temporary_path() -> Path:
-    """A new path that is removed when the process ends."""
-    return _temporary_folder(os.getpid()) / uuid.uuid4().hex
-
-
 def connect() -> Connection:
-    """A new in-memory database."""
-    return _quiet(duckdb.connect(config={"temp_directory": str(temporary_path())}))
+    """A new in-memory database. Its private folder for spilling lasts as long as it does."""
+    folder = tempfile.mkdtemp(prefix="rf-sql-")
+    con = _quiet(duckdb.connect(config={"temp_directory": folder}))
+    weakref.finalize(con, _remove, folder, os.getpid())
+    return con
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's files alone
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @cache
 def _shared(process: int) -> Connection:
-    return connect()
+    return duckdb.connect(config={"temp_directory": ""})
 
 
 def scratch() -> Connection:
-    """A connection for queries that create nothing. It is far quicker to get than a database."""
+    """A connection for queries that neither create nor spill. It is far quicker to get."""
     return _quiet(_shared(os.getpid()).cursor())
+
+
+def check_connection(con: object) -> None:
+    if not isinstance(con, Connection):
+        kind = f"{type(con).__module__}.{type(con).__name__}"
+        raise RfSqlError(
+            f"con must be a DuckDB connection, not a {kind}. For another database, run the SQL "
+            "of to_sql(table, dialect) there, or pass its rows as a data frame."
+        )
+    with explained("con cannot be used: "):
+        con.execute("SELECT 1").fetchall()
 
 
 def row_by_row(columns: Mapping[str, Any], *projections: str) -> list[Any]:
@@ -84,11 +84,10 @@ def open_database(path: PathLike, *, write: bool = False, create: bool = False) 
     try:
         return _quiet(duckdb.connect(f"duckdb:{name}", read_only=not write, config=config))
     except duckdb.Error as error:
-        if "lock" in str(error) or "being used by another process" in str(error):
-            raise RfSqlError(
-                f"The database {os.fspath(path)!r} is locked by another program. Close it there."
-            ) from error
-        raise RfSqlError(f"Cannot open {os.fspath(path)!r}: {plain_words(error)}") from error
+        raise RfSqlError(
+            f"Cannot open the database {os.fspath(path)!r}. If it is locked by another program, "
+            f"close it there. {plain_words(error)}"
+        ) from error
 
 
 def _quiet(con: Connection) -> Connection:

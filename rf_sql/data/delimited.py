@@ -15,17 +15,15 @@ import clevercsv
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet as pq
 
 from rf_sql.data import grid
-from rf_sql.data.connections import temporary_path
 from rf_sql.data.options import ReadOptions
-from rf_sql.dialects import SPACES
+from rf_sql.data.spool import spool
+from rf_sql.dialects.spelling import SPACES
 from rf_sql.errors import RfSqlError
 
 _SNIFFED_CHARACTERS = 8_000
 _BLOCK_BYTES = 16 * 2**20  # also the longest row
-_BYTES_IN_MEMORY = 128 * 2**20
 
 
 class DelimitedFile:
@@ -38,8 +36,8 @@ class DelimitedFile:
         self._filled: set[str] = set()
         self.delimiter = options.delimiter or ","
 
-    def read(self) -> tuple[pa.Table | Path, list[str]]:
-        """The rows, in memory or in a temporary Parquet file, and the columns in use."""
+    def read(self) -> tuple[pa.Table, list[str]]:
+        """The rows, and the columns in use."""
         try:
             return self._read()
         except (UnicodeError, pa.ArrowInvalid) as error:
@@ -54,22 +52,13 @@ class DelimitedFile:
         except (OSError, EOFError, csv.Error, clevercsv.Error) as error:
             raise RfSqlError(f"Cannot read {self._where}: {error}.") from error
 
-    def _read(self) -> tuple[pa.Table | Path, list[str]]:
+    def _read(self) -> tuple[pa.Table, list[str]]:
         head, skipped, line_ends = self._head()
         layout = grid.find_layout(head, self._options, self._where)
         names = grid.column_names(layout.names)
         schema = pa.schema([(name, pa.string()) for name in names])
         batches = self._batches(schema, skipped + line_ends[layout.first_row], head)
-        held, size = [], 0
-        while size < _BYTES_IN_MEMORY and (batch := next(batches, None)) is not None:
-            held.append(batch)
-            size += batch.nbytes
-        rows: pa.Table | Path = pa.Table.from_batches(held, schema)
-        if size >= _BYTES_IN_MEMORY:
-            rows = temporary_path()
-            with pq.ParquetWriter(rows, schema, write_statistics=False) as writer:
-                for batch in itertools.chain(held, batches):
-                    writer.write_batch(batch)
+        rows = spool(batches, schema)
         footer = [text for _, text in self._footer]
         grid.report_dropped(self._where, empty=self._n_empty, footer=footer, total=self._total)
         kept = zip(names, layout.names, strict=True)

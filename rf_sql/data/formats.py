@@ -1,14 +1,16 @@
 """Opens files, each by its format, and several of them as one table."""
 
 import glob
+import itertools
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
-from rf_sql.data.connections import Connection, Relation, connect, explained, temporary_path
+from rf_sql.data.connections import Connection, Relation, connect, explained
 from rf_sql.data.options import ReadOptions
-from rf_sql.data.source import Source, check_names
+from rf_sql.data.source import ATTACHED, Source, check_names
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError, listed
 
@@ -34,35 +36,69 @@ def open_files(pattern: str, con: Connection | None, options: ReadOptions) -> So
         raise RfSqlError(f"{pattern!r} is a folder. Name its files, as in '{paths[0]}/*.parquet'.")
     con = con or connect()
     sources = [_file(path, con, options) for path in paths]
-    relation = sources[0].relation if len(paths) == 1 else _in_one_scan(sources, paths, con)
-    return replace(sources[0], relation=relation, title=repr(pattern), paths=paths, stable=True)
+    relation = sources[0].relation if len(paths) == 1 else _as_one_table(sources, paths, con)
+    return replace(sources[0], relation=relation, title=repr(pattern), paths=paths, is_stored=True)
 
 
-def _in_one_scan(sources: list[Source], paths: list[Path], con: Connection) -> Relation:
+def _as_one_table(sources: list[Source], paths: list[Path], con: Connection) -> Relation:
     """All the files' rows. A UNION would give them in an order that changes with the query."""
-    first, scanned = sources[0], []
-    for source, path in zip(sources, paths, strict=True):
+    first = sources[0]
+    for source in sources:
         if differing := {*map(str.lower, first.types)} ^ {*map(str.lower, source.types)}:
             raise RfSqlError(
                 f"{first.title} and {source.title} have different columns: "
                 f"{listed(sorted(differing))}."
             )
-        if _suffix(path) not in _PARQUET:
-            with explained(f"Cannot read {source.title}: "):
-                source.relation.write_parquet(str(path := temporary_path()))
-        scanned.append(path)
-    columns = list(map(DUCKDB.identifier, first.types))
-    for key, values in _partitions(paths).items():
-        if first.find(key) is None:
-            if first.find("file_index"):  # it would hide DuckDB's own column of that name
-                raise RfSqlError(f"Rename the column file_index, to read {key!r} from the folders.")
-            value = f"[{', '.join(map(DUCKDB.string, values))}][file_index::BIGINT + 1]"
-            columns.append(f"nullif({value}, '') AS {DUCKDB.identifier(key)}")
+    partitions = {key: own for key, own in _partitions(paths).items() if first.find(key) is None}
+    types = {name: {own.types[own.column(name, "")] for own in sources} for name in first.types}
+    # Beside FLOAT, DuckDB would round whole numbers and decimals to it.
+    widened = {name for name, own in types.items() if "FLOAT" in own and own - {"FLOAT", "DOUBLE"}}
     with explained("Cannot read the files as one table: "):
-        return con.sql(
-            f"SELECT {', '.join(columns)} FROM read_parquet([{', '.join(map(_literal, scanned))}], "
-            "hive_partitioning = false, union_by_name = true)"
-        )
+        if not widened and all(_suffix(path) in _PARQUET for path in paths):
+            return _in_one_scan(first, paths, partitions, con)
+        common = {
+            name: _common_type(own - {"FLOAT"} | {"DOUBLE"} if name in widened else own, con)
+            for name, own in types.items()
+        }
+        return _copied(sources, common, partitions)
+
+
+def _common_type(types: set[str], con: Connection) -> str:
+    union = " UNION ALL ".join(f"SELECT NULL::{own}" for own in sorted(types))
+    return str(con.sql(union).types[0]) if len(types) > 1 else min(types)
+
+
+def _in_one_scan(
+    first: Source, paths: list[Path], partitions: dict[str, list[str]], con: Connection
+) -> Relation:
+    columns = list(map(DUCKDB.identifier, first.types))
+    for key, values in partitions.items():
+        if first.find("file_index"):  # it would hide DuckDB's own column of that name
+            raise RfSqlError(f"Rename the column file_index, to read {key!r} from the folders.")
+        value = f"[{', '.join(map(DUCKDB.string, values))}][file_index::BIGINT + 1]"
+        columns.append(f"nullif({value}, '') AS {DUCKDB.identifier(key)}")
+    return con.sql(
+        f"SELECT {', '.join(columns)} FROM read_parquet([{', '.join(map(_literal, paths))}], "
+        "hive_partitioning = false, union_by_name = true)"
+    )
+
+
+def _copied(
+    sources: list[Source], types: dict[str, str], partitions: dict[str, list[str]]
+) -> Relation:
+    """A copy of the files' rows, one file after another, in these types."""
+    from rf_sql.data.spool import spool
+
+    def rows_of(place: int) -> Any:
+        cells = {name: f"{DUCKDB.identifier(name)}::{own}" for name, own in types.items()}
+        for key, values in partitions.items():
+            cells[key] = f"nullif({DUCKDB.string(values[place])}, '')"
+        selected = (f"{sql} AS {DUCKDB.identifier(name)}" for name, sql in cells.items())
+        return sources[place].batches(", ".join(selected))
+
+    first = rows_of(0)
+    rest = (batch for place in range(1, len(sources)) for batch in rows_of(place))
+    return sources[0].query(f"FROM {ATTACHED}", spool(itertools.chain(first, rest), first.schema))
 
 
 def _partitions(paths: list[Path]) -> dict[str, list[str]]:
@@ -93,15 +129,14 @@ def _file(path: Path, con: Connection, options: ReadOptions) -> Source:
 
             cells = read_workbook(path, options)
             check_names(cells.column_names, title)
-            return Source(con.from_arrow(cells), con, options, title, written_by_hand=True)
+            return Source(con.from_arrow(cells), con, options, title, has_markers=True)
         from rf_sql.data.delimited import DelimitedFile
 
         file = DelimitedFile(path, options)
         rows, names = file.read()
         check_names(names, title)
-        relation = _parquet(rows, con) if isinstance(rows, Path) else con.from_arrow(rows)
-        relation = relation.project(", ".join(map(DUCKDB.identifier, names)))
-        return Source(relation, con, options, title, written_by_hand=True, delimiter=file.delimiter)
+        relation = con.from_arrow(rows.select(names))
+        return Source(relation, con, options, title, has_markers=True, delimiter=file.delimiter)
 
 
 def _literal(path: Path) -> str:

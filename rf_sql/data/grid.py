@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rf_sql.data.options import ReadOptions
-from rf_sql.dialects import SPACES
+from rf_sql.dialects.spelling import SPACES
 from rf_sql.errors import RfSqlError, log
 
 HEAD_ROWS = 200

@@ -1,37 +1,66 @@
-"""What DATA reads, through any query or view, so that no output can be written over it."""
+"""Asks DuckDB what a source reads, so that no output can be written over it."""
 
-import re
-from pathlib import Path
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from rf_sql.data.connections import Connection
-from rf_sql.data.formats import find_files
-from rf_sql.dialects import split_name
+from rf_sql.data.connections import explained
+from rf_sql.data.source import INPUT, Source
+from rf_sql.dialects import DUCKDB
+from rf_sql.files import PathLike, check_output
 
-_PART = r'"(?:[^"]|"")+"|\w+'
-_MENTION = re.compile(rf"'((?:[^']|'')*)'|((?:{_PART})(?:\s*\.\s*(?:{_PART}))*)")
-
-
-def _mentions(con: Connection, data: str) -> set[str]:
-    """The strings and dotted names in DATA, and in every view that it leads to."""
-    sql = "SELECT lower(view_name), sql FROM duckdb_views() WHERE NOT internal"
-    views, found, unread = con.execute(sql).fetchall(), {data}, [data]
-    while unread:
-        found |= {text.replace("''", "'") or name for text, name in _MENTION.findall(unread.pop())}
-        names = {_parts(mention)[-1] for mention in found if mention.strip(".\0")}
-        unread += [definition for name, definition in views if name in names]
-        views = [view for view in views if view[0] not in names]
-    return {mention for mention in found if mention.strip(".\0")}
+_LOG_FILES = {
+    "enabled_log_types": "FileSystem",
+    "logging_mode": "ENABLE_SELECTED",
+    "logging_level": "TRACE",
+    "enable_logging": "true",
+}
 
 
-def _parts(name: str) -> list[str]:
-    return [part.strip().lower() for part in split_name(name)]
+def check_not_read(output: PathLike, *sources: Source | None) -> None:
+    """Refuse an output file that cannot be written, or that one of the sources reads."""
+    check_output(output)
+    if os.path.exists(output):
+        for source in filter(None, sources):
+            check_output(output, source.paths or _files_read(source))
 
 
-def files_read(con: Connection, data: str) -> list[Path]:
-    return [path for mention in _mentions(con, data) for path in find_files(mention.strip('"'))]
+def _files_read(source: Source) -> list[str]:
+    """The open databases, and the files that DuckDB logs opening while it counts the rows."""
+    with explained(f"Cannot tell which files {source.title} reads: "):
+        was_logging = source.query("SELECT current_setting('enable_logging')::BOOLEAN").fetchall()
+        with _settings(source, _LOG_FILES):
+            source.query(f"SELECT count(*) FROM {INPUT}").fetchall()
+        opened = source.query(
+            "SELECT path FROM duckdb_logs_parsed('FileSystem') "
+            "UNION SELECT unnest([path, path || '.wal']) FROM duckdb_databases()"
+        ).fetchall()
+        if was_logging == [(False,)]:
+            source.query("FROM truncate_duckdb_logs()").fetchall()
+    return [path for (path,) in opened if path]
 
 
-def reads_table(con: Connection, data: str, table: str) -> bool:
-    """Whether DATA names this table. A name without a schema is taken to be in `main`."""
-    wanted = ["main", *_parts(table)][-2:]
-    return any(["main", *_parts(mention)][-2:] == wanted for mention in _mentions(con, data))
+def tables_read(source: Source) -> set[str]:
+    """The full names of the tables in the plan, before the optimizer can leave any out."""
+    with explained(), _settings(source, {"explain_output": "all"}):
+        plans = source.query(f"EXPLAIN (FORMAT json) FROM {INPUT}").fetchall()
+    unvisited: list[Any] = [node for _, plan in plans for node in json.loads(plan)]
+    for node in unvisited:
+        unvisited += node["children"]
+    return {node["extra_info"]["Table"] for node in unvisited if "Table" in node["extra_info"]}
+
+
+@contextmanager
+def _settings(source: Source, values: dict[str, str]) -> Iterator[None]:
+    def apply(settings: list[tuple[str, str]]) -> None:
+        for name, value in settings:
+            source.query(f"SET {name} = {DUCKDB.string(value)}")
+
+    current = dict(source.query("SELECT name, value FROM duckdb_settings()").fetchall())
+    try:
+        apply(list(values.items()))
+        yield
+    finally:
+        apply([(name, current[name]) for name in reversed(values)])

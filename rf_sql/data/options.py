@@ -1,10 +1,11 @@
 """What users can say about a file, declared once for the library and the command line."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from rf_sql.errors import RfSqlError
+from rf_sql.errors import RfSqlError, check_count, suggestion
 
 
 def _declare(default: Any, meaning: str) -> Any:
@@ -28,12 +29,32 @@ class ReadOptions:
             object.__setattr__(self, name, tuple(map(str, as_list(getattr(self, name)))))
         if self.delimiter in ("tab", r"\t"):
             object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and len(self.delimiter.encode()) != 1:
+        if self.delimiter is not None and (
+            not isinstance(self.delimiter, str) or len(self.delimiter.encode()) != 1
+        ):
             raise RfSqlError(f"delimiter must be one ASCII character, not {self.delimiter!r}.")
         if self.decimal not in (None, ".", ","):
             raise RfSqlError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.skip is not None and self.skip < 0:
-            raise RfSqlError(f"skip must be at least 0, not {self.skip}.")
+        check_count("skip", self.skip, 0)
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return tuple(marker.strip().lower() for marker in self.na)
+
+    @property
+    def sentinels(self) -> tuple[float, ...]:
+        """The markers that are numbers."""
+        numbers = (own for own in self.markers if re.fullmatch(r"[+-]?\d+([.,]\d+)?", own))
+        return tuple(float(number.replace(",", ".")) for number in numbers)
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "ReadOptions":
+        """Build from keyword arguments, refusing by name any that do not exist."""
+        options = cls.take(rest := dict(keywords))
+        for name in rest:
+            hint = suggestion(name, [declared.name for declared in fields(cls)])
+            raise RfSqlError(f"There is no argument or reading option {name!r}. {hint}")
+        return options
 
     @classmethod
     def take(cls, keywords: dict[str, Any]) -> "ReadOptions":

@@ -1,13 +1,16 @@
 """Writes a relation to a file or a table, whole or not at all."""
 
 import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import duckdb
 
-from rf_sql.data.connections import Connection, Relation, explained, temporary_path, transaction
-from rf_sql.data.lineage import reads_table
+from rf_sql.data.connections import Connection, Relation, explained, transaction
+from rf_sql.data.lineage import tables_read
 from rf_sql.data.source import INPUT, Source
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError
@@ -42,9 +45,17 @@ def write_file(relation: Relation, path: PathLike) -> None:
 
 def write_stream(relation: Relation, stream: BinaryIO) -> None:
     """Write CSV to an open stream. Nothing is written unless every row could be scored."""
-    write_file(relation, draft := temporary_path().with_suffix(".csv"))
-    with draft.open("rb") as written:
-        shutil.copyfileobj(written, stream)
+    with written(relation, ".csv") as file:
+        shutil.copyfileobj(file, stream)
+
+
+@contextmanager
+def written(relation: Relation, suffix: str) -> Iterator[BinaryIO]:
+    """The rows as an open file, which lasts as long as the block."""
+    with tempfile.TemporaryDirectory(prefix="rf-sql-") as folder:
+        write_file(relation, path := Path(folder, "rows" + suffix))
+        with path.open("rb") as file:
+            yield file
 
 
 def as_columns(relation: Relation) -> dict[str, list[Any]]:
@@ -52,13 +63,13 @@ def as_columns(relation: Relation) -> dict[str, list[Any]]:
         return relation.to_arrow_table().to_pydict()
 
 
-def check_table(con: Connection, name: str, data: str, *, replace: bool) -> None:
+def check_table(con: Connection, name: str, source: Source, *, replace: bool) -> None:
     """Refuse, before any work is done, to write over a table without being asked."""
     try:
-        con.execute(f"DESCRIBE {DUCKDB.table(name)}").fetchall()
+        existing = Source(con.sql(f"FROM {DUCKDB.table(name)}"), con)
     except (duckdb.CatalogException, duckdb.IOException):
         return
-    if reads_table(con, data, name):
+    if tables_read(existing) & tables_read(source):
         raise RfSqlError(f"The table {name!r} is also the input. Write the output to another.")
     if not replace:
         raise RfSqlError(f"The table {name!r} exists. Pass --replace, or choose another name.")

@@ -8,13 +8,13 @@ from typing import Any, cast
 
 from rf_sql.data.connections import Connection, Relation, explained
 from rf_sql.data.options import ReadOptions
-from rf_sql.dialects import folded
+from rf_sql.dialects import DUCKDB
+from rf_sql.dialects.text import folded
 from rf_sql.errors import RfSqlError, suggestion
 
 INPUT = "_rf_sql_input"  # how a query names a source's rows
-# A query that reads them twice uses this name too. DuckDB 1.5 would copy them, out of order.
-INPUT_AGAIN = "_rf_sql_again"
 ATTACHED = "_rf_sql_attached"  # an Arrow table that a query is given
+_PLACE = '"rf_sql place"'
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class Source:
     options: ReadOptions = field(default_factory=ReadOptions)
     title: str = "the data"
     paths: Sequence[Path] = ()
-    written_by_hand: bool = False  # a text file or workbook, where "NA" stands for missing
+    has_markers: bool = False  # a text file or workbook, where "NA" stands for missing
     delimiter: str | None = None
-    stable: bool = False  # one scan, which gives the same rows in the same order each time
+    is_stored: bool = False  # a table, a file or a frame, which costs little to scan again
 
     @cached_property
     def types(self) -> dict[str, str]:
@@ -58,20 +58,43 @@ class Source:
 
         DuckDB finds them among this function's variables, and keeps them alive in the relation.
         """
-        _rf_sql_input, _rf_sql_again, _rf_sql_attached = self.relation, self.relation, attached
+        _rf_sql_input, _rf_sql_attached = self.relation, attached
         with explained():
             if self.con is not None:
                 return self.con.sql(sql)
             return cast(Relation, self.relation.query("_rf_sql_anchor", sql))
 
-    def pinned(self) -> "Source":
-        """A stable source of the same rows."""
-        if self.stable:
-            return self
+    def batches(self, columns: str = "*", size: int = 122_880) -> Any:
+        """An Arrow reader of these columns, with the rows in their order whatever the settings."""
+        relation = self.relation.project(columns)
+        if self.query("SELECT current_setting('preserve_insertion_order')").fetchall() == [
+            (False,)
+        ]:
+            relation = relation.project(f"*, row_number() OVER () AS {_PLACE}")
+            relation = relation.order(f"{_PLACE} ASC").project(f"* EXCLUDE ({_PLACE})")
+        return relation.to_arrow_reader(size)
+
+    def read_once(self) -> tuple["Source", Any]:
+        """A source whose rows cannot change, and the Arrow table that holds them."""
+        from rf_sql.data.spool import spool
+
         with explained(f"Cannot read {self.title}: "):
-            return replace(
-                self.derive(f"FROM {ATTACHED}", self.relation.to_arrow_table()), stable=True
-            )
+            reader = self.batches()
+            table = spool(reader, reader.schema)
+        return self.over(table), table
+
+    def over(self, table: Any) -> "Source":
+        """A source of an Arrow table made from this one, in the types that it had."""
+        found = self.derive(f"FROM {ATTACHED}", table)
+        casts = [
+            f"{DUCKDB.identifier(name)}::{self.types[name]} AS {DUCKDB.identifier(name)}"
+            for name, own in found.types.items()
+            if self.types.get(name, own) not in (own, '"NULL"')
+        ]
+        relation = found.relation
+        if casts:
+            relation = relation.project(f"* REPLACE ({', '.join(casts)})")
+        return replace(found, relation=relation, is_stored=True)
 
     def derive(self, sql: str, attached: Any = None) -> "Source":
         return replace(self, relation=self.query(sql, attached))

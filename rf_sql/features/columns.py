@@ -1,4 +1,4 @@
-"""Brings columns into memory, and evaluates features on them."""
+"""Brings columns into memory, and reads them as numbers."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from rf_sql.data.connections import explained, row_by_row
 from rf_sql.data.source import Source
-from rf_sql.dialects import DUCKDB, family_of
-from rf_sql.features.feature import Feature
-from rf_sql.features.preparation import check_type, read_sql
+from rf_sql.dialects import DUCKDB
+from rf_sql.dialects.duckdb import family_of
+from rf_sql.features.inputs import (
+    InputColumn,
+)
 from rf_sql.forest.arrays import Array
 
 _BATCH_CELLS = 5_000_000  # DuckDB allocates a whole batch, however few rows there are
@@ -36,9 +38,7 @@ def fetch(source: Source, names: Sequence[str]) -> dict[str, Column]:
     selected = ", ".join(_carried(name, source.types[name]) for name in names)
     chunks: list[list[pa.Array]] = [[] for _ in names]
     with explained(f"Cannot read {source.title}: "):
-        reader = source.relation.project(selected).to_arrow_reader(
-            max(_BATCH_CELLS // len(names), 2048)
-        )
+        reader = source.batches(selected, max(_BATCH_CELLS // len(names), 2048))
         for batch in reader:
             for own, array in zip(chunks, batch.columns, strict=True):
                 own.append(pa.concat_arrays([array]))
@@ -54,25 +54,25 @@ def _carried(name: str, sql_type: str) -> str:
     return DUCKDB.identifier(name) + (f"::{carried}" if carried else "")
 
 
-def evaluate(features: Sequence[Feature], columns: Iterable[Column]) -> list[Array]:
-    """Each feature's values, with NaN for missing. Plain numbers are passed on unconverted."""
+def read_values(inputs: Sequence[InputColumn], columns: Iterable[Column]) -> list[Array]:
+    """Each input's values, with NaN for missing. Plain numbers are passed on unconverted."""
     values: dict[int, Array] = {}
     in_sql: dict[int, str] = {}
-    inputs = {}
-    for i, (feature, column) in enumerate(zip(features, columns, strict=True)):
+    cells = {}
+    for i, (own, column) in enumerate(zip(inputs, columns, strict=True)):
         if column.cells.null_count == len(column.cells):
             values[i] = np.full(len(column.cells), np.nan)
-        elif feature.form == "number" and column.family == "number" and not feature.sentinels:
+        elif own.is_plain_number and column.family == "number":
             values[i] = _as_array(column.cells)
         else:
-            check_type(feature, column.sql_type)
-            in_sql[i] = read_sql(feature, f"c{i}", DUCKDB, column.sql_type)
-            inputs[f"c{i}"] = column.cells
+            own.check_type(column.sql_type)
+            in_sql[i] = own.read_sql(f"c{i}", DUCKDB, column.family)
+            cells[f"c{i}"] = column.cells
     if in_sql:
         selected = ", ".join(f"{sql} AS v{i}" for i, sql in in_sql.items())
         with explained():
-            values.update(zip(in_sql, row_by_row(inputs, selected), strict=True))
-    return [values[i] for i in range(len(features))]
+            values.update(zip(in_sql, row_by_row(cells, selected), strict=True))
+    return [values[i] for i in range(len(inputs))]
 
 
 def _as_array(cells: pa.ChunkedArray) -> Array:
@@ -85,8 +85,3 @@ def _as_array(cells: pa.ChunkedArray) -> Array:
 def release_memory() -> None:
     """Arrow keeps freed memory for itself, which could be a second copy of a whole table."""
     pa.default_memory_pool().release_unused()
-
-
-def as_matrix(values: Sequence[Array]) -> Array:
-    """A (n_rows, n_features) view of columns."""
-    return np.array(values, np.float64).T

@@ -1,124 +1,173 @@
-"""What a model remembers about each input column and about its label."""
+"""Features: the numbers that trees compare, each made from one input column by a transform.
 
-import re
-from dataclasses import dataclass, replace
+A transform has a NumPy form and an SQL form, which do the same arithmetic step for step.
+"""
 
-from rf_sql.parameters import CLASSIFICATION
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
-NUMBER, CATEGORY, TIME = "number", "category", "time"
+import numpy as np
 
-# The kind of feature that each form of value makes.
-KINDS = {
-    "number": NUMBER,
-    "text": CATEGORY,
-    "code": CATEGORY,  # numbers that name categories; they are compared as numbers
-    "boolean": CATEGORY,
-    "date": TIME,  # seconds since 1970 began in UTC
-    "clock": TIME,  # seconds since midnight, or the length of a duration
-}
-BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
-BOOLEAN_LEVELS = BOOLEAN_PAIRS[0]
-DEFAULT_MARKERS = ("", "na", "n/a", "nan", "null", "?", "#n/a")
+from rf_sql.dialects import Dialect
+from rf_sql.dialects.spelling import Spelling as Spelling  # pickles from 0.2.0 look for it here
+from rf_sql.dialects.text import case_of
+from rf_sql.features.label import Label as Label  # and for this
+from rf_sql.forest.arrays import Array
+
+DATE_PARTS = ("weekday", "month", "day_of_year", "hour")
+_DAY = 86_400
+_CALENDAR = (-62_135_596_800, 253_402_300_800)  # the years 1 to 9999, in seconds
 
 
 @dataclass(frozen=True)
-class Spelling:
-    """How a column writes numbers or dates, where it holds them as text."""
+class Transform:
+    """The identity, and the base of the other transforms. Missing is NaN, or in SQL also NULL."""
 
-    markers: tuple[str, ...] = DEFAULT_MARKERS  # these mean missing, in any case
-    decimal: str = "."
-    grouped: bool = False  # thousands are separated
-    unit: str = ""  # a currency sign or unit, before or after the digits
-    pattern: str | None = None  # a strptime format. ISO dates are always accepted too
-    was_text: bool = False  # the column was text in training
-    misloads: bool = False  # DuckDB's own CSV reader could give it another meaning
+    form: ClassVar[str] = "identity"
 
     @property
-    def is_plain(self) -> bool:
-        return self.decimal == "." and not (self.grouped or self.unit or self.pattern)
+    def title(self) -> str:
+        """What a feature's name adds to its column's."""
+        return "" if type(self) is Transform else self.form
+
+    def apply(self, values: Array) -> Array:
+        return values
+
+    def sql(self, value: str, dialect: Dialect) -> str:
+        return value
+
+    def example(self, features: Array, random: np.random.Generator) -> Array:
+        """Inputs that give about these features, for tests of the SQL."""
+        return features
+
+    def is_possible(self) -> bool:
+        """Whether these contents, read from a file, are safe to compile."""
+        return True
+
+
+@dataclass(frozen=True)
+class DatePart(Transform):
+    """A part of a date in UTC. Monday is weekday 0, and months and days count from 1."""
+
+    part: str
+    form = "date_part"
+
+    @property
+    def title(self) -> str:
+        return self.part
+
+    def apply(self, values: Array) -> Array:
+        known = (values >= _CALENDAR[0]) & (values < _CALENDAR[1])
+        seconds = np.floor(np.where(known, values, 0)).astype(np.int64)
+        days = (seconds // _DAY).astype("datetime64[D]")
+        if self.part == "hour":
+            found = seconds // 3600 % 24
+        elif self.part == "weekday":
+            found = (seconds // _DAY + 3) % 7
+        elif self.part == "month":
+            found = days.astype("datetime64[M]").astype(np.int64) % 12 + 1
+        else:
+            found = (days - days.astype("datetime64[Y]")).astype(np.int64) + 1
+        return np.where(known, found, np.nan)
+
+    def sql(self, value: str, dialect: Dialect) -> str:
+        days = f"FLOOR(FLOOR({value}) / {_DAY})"
+        if self.part == "hour":
+            found = f"FLOOR(FLOOR({value}) / 3600) - 24 * {days}"
+        elif self.part == "weekday":
+            found = f"{days} + 3 - 7 * FLOOR(({days} + 3) / 7)"
+        else:
+            found = dialect.part_of_day(self.part, days)
+        low, high = map(dialect.double, _CALENDAR)
+        known = f"({dialect.is_present(value)}) AND {value} >= {low} AND {value} < {high}"
+        return case_of("", [(known, dialect.as_double(found))])
+
+    def example(self, features: Array, random: np.random.Generator) -> Array:
+        """Any part changes on the hour, and all but one of them at midnight."""
+        unit = 3600 if self.part == "hour" else _DAY
+        return random.integers(-(2**31) // unit, 2**32 // unit, len(features)) * unit + _gaps(
+            features
+        )
+
+    def is_possible(self) -> bool:
+        return self.part in DATE_PARTS
+
+
+@dataclass(frozen=True)
+class Impute(Transform):
+    """A fixed value in place of a missing one."""
+
+    fill: float
+    form = "impute"
+
+    def apply(self, values: Array) -> Array:
+        return np.where(np.isnan(values), self.fill, values)
+
+    def sql(self, value: str, dialect: Dialect) -> str:
+        return case_of("", [(dialect.is_present(value), value)], dialect.double(self.fill))
+
+    def is_possible(self) -> bool:
+        return math.isfinite(self.fill)
+
+
+@dataclass(frozen=True)
+class Scale(Transform):
+    centre: float
+    spread: float
+    form = "scale"
+
+    def apply(self, values: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return (values.astype(np.float64) - self.centre) / self.spread
+
+    def sql(self, value: str, dialect: Dialect) -> str:
+        return f"({value} - {dialect.double(self.centre)}) / {dialect.double(self.spread)}"
+
+    def example(self, features: Array, random: np.random.Generator) -> Array:
+        return np.clip(features, -1e100, 1e100) * self.spread + self.centre
+
+    def is_possible(self) -> bool:
+        return math.isfinite(self.centre) and 0 < self.spread < math.inf
+
+
+@dataclass(frozen=True)
+class InSet(Transform):
+    """1 for a level at one of these places, and 0 for any other. Missing stays missing."""
+
+    places: tuple[int, ...]
+    form = "in_set"
+
+    def apply(self, values: Array) -> Array:
+        return np.where(np.isnan(values), np.nan, np.isin(values, self.places))
+
+    def sql(self, value: str, dialect: Dialect) -> str:
+        found = case_of(value, [(str(place), 1) for place in self.places], "0")
+        return dialect.as_double(case_of("", [(dialect.is_present(value), found)]))
+
+    def example(self, features: Array, random: np.random.Generator) -> Array:
+        return random.integers(0, max(self.places, default=0) + 2, len(features)) + _gaps(features)
+
+
+def _gaps(values: Array) -> Array:
+    return np.where(np.isnan(values), np.nan, 0)
+
+
+IDENTITY = Transform()
+TRANSFORMS = {own.form: own for own in (Transform, DatePart, Impute, Scale, InSet)}
 
 
 @dataclass(frozen=True)
 class Feature:
-    name: str
-    form: str = "number"  # a key of KINDS
-    levels: tuple[str, ...] = ()  # a category's levels; the place of each is its code
-    spelling: Spelling = Spelling()
-    sentinels: tuple[float, ...] = ()  # numbers that mean missing
-    bounds: tuple[float, float] | None = None  # the range of finite values in training
-    pooled_share: float = 0.0  # of training values, those too rare to have a level
-
-    @property
-    def kind(self) -> str:
-        return KINDS[self.form]
-
-    def respelt(self, **changes: object) -> "Feature":
-        return replace(self, spelling=replace(self.spelling, **changes))  # type: ignore[arg-type]
+    input: int  # the place of its column among the model's inputs
+    transform: Transform = IDENTITY
 
 
-@dataclass(frozen=True)
-class Label:
-    """The column to predict. For a classifier, `column.levels` are in the order of `classes`."""
-
-    column: Feature
-    task: str
-    classes: tuple[str, ...] = ()  # in sorted order, as DuckDB prints them
-    sql_type: str = "DOUBLE"
-
-    @property
-    def name(self) -> str:
-        return self.column.name
-
-    @property
-    def is_classification(self) -> bool:
-        return self.task == CLASSIFICATION
-
-    @property
-    def predicted_name(self) -> str:
-        return f"predicted_{self.name}"
-
-    @property
-    def probability_names(self) -> list[str]:
-        return distinct_names(
-            [f"prob_{self.name}_{name}".replace("\0", "") for name in self.classes]
-        )
-
-    @property
-    def output_names(self) -> list[str]:
-        return [self.predicted_name, *self.probability_names]
-
-    @property
-    def class_values(self) -> list[object]:
-        """The classes as Python numbers, booleans or text."""
-        if self.sql_type == "BOOLEAN":
-            return [name == "true" for name in self.classes]
-        if re.search("INT(EGER)?$", self.sql_type):
-            return [int(name) for name in self.classes]
-        return [float(name) if self.column.form == "code" else name for name in self.classes]
-
-    def find_class(self, given: object) -> int | None:
-        """The index of a class given as a value or as text."""
-        text = str(given)
-        if self.column.form == "boolean":
-            sides = [
-                pair.index(text.lower())
-                for pair in (*BOOLEAN_PAIRS, ("0", "1"))
-                if text.lower() in pair
-            ]
-            text = BOOLEAN_LEVELS[sides[0]] if sides else text
-        elif self.column.form == "code" and re.fullmatch(r"[+-]?\d*\.?\d+(e[+-]?\d+)?", text):
-            text = repr(float(text))
-        return self.column.levels.index(text) if text in self.column.levels else None
+def plain_features(n_inputs: int) -> tuple[Feature, ...]:
+    """One feature for each input, which is that input as it is."""
+    return tuple(map(Feature, range(n_inputs)))
 
 
-def distinct_names(names: list[str]) -> list[str]:
-    """Number the names that SQL, which ignores case, could not tell from an earlier one."""
-    reserved, taken, found = {name.lower() for name in names}, set(), []
-    for name in names:
-        unique, number = name, 1
-        while unique.lower() in taken or (number > 1 and unique.lower() in reserved):
-            number += 1
-            unique = f"{name}_{number}"
-        taken.add(unique.lower())
-        found.append(unique)
-    return found
+def feature_values(features: Sequence[Feature], inputs: Sequence[Array]) -> list[Array]:
+    return [feature.transform.apply(inputs[feature.input]) for feature in features]

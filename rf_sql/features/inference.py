@@ -1,38 +1,37 @@
-"""Decides what each column is: a number, a category, a time, or nothing to learn from."""
+"""Decides what each column is: a number, a category or a time."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from rf_sql.data.options import ReadOptions
+from rf_sql.dialects.spelling import DEFAULT_MARKERS, Spelling
 from rf_sql.errors import RfSqlError, log
-from rf_sql.features.columns import Column, evaluate
-from rf_sql.features.feature import (
+from rf_sql.features.columns import Column, read_values
+from rf_sql.features.inputs import (
     BOOLEAN_LEVELS,
     BOOLEAN_PAIRS,
-    DEFAULT_MARKERS,
-    Feature,
-    Spelling,
+    BooleanInput,
+    ClockInput,
+    CodeInput,
+    DateInput,
+    InputColumn,
+    NumberInput,
+    TextInput,
 )
 from rf_sql.features.levels import common_levels
-from rf_sql.features.spelling import TextColumn, as_numbers, as_times, evident_decimal
+from rf_sql.features.recognition import TextColumn, as_numbers, as_times, evident_decimal
 from rf_sql.forest.arrays import Array
 
-_FORMS = {
-    "number": "number",
-    "date": "date",
-    "zoned": "date",
-    "clock": "clock",
-    "duration": "clock",
+_FORMS: dict[str | None, type[InputColumn]] = {
+    "number": NumberInput,
+    "date": DateInput,
+    "zoned": DateInput,
+    "clock": ClockInput,
+    "duration": ClockInput,
 }
-_FEWEST_FOR_IDENTIFIER = 20
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rowid|no|nr|num|number)\W?$|^unnamed|^column0+$)"
-    r"|[a-z](Id|ID)$"
-)
 
 
 class Inference:
@@ -43,14 +42,12 @@ class Inference:
         columns: Sequence[Column],
         options: ReadOptions,
         *,
-        written_by_hand: bool = False,
+        has_markers: bool = False,
         delimiter: str | None = None,
     ) -> None:
         self._options, self._delimiter = options, delimiter
-        given = [marker.strip().lower() for marker in options.na]
-        defaults = DEFAULT_MARKERS if written_by_hand and options.default_na else ("",)
-        self._markers = (*defaults, *given)
-        self._sentinels = sentinels_among(given)
+        defaults = DEFAULT_MARKERS if has_markers and options.default_na else ("",)
+        self._markers = (*defaults, *options.markers)
         self.texts = {
             column.name: TextColumn(column.name, column.cells, self._markers)
             for column in columns
@@ -58,34 +55,30 @@ class Inference:
         }
         self._decimal = options.decimal or evident_decimal(self.texts.values())
 
-    def feature(self, column: Column, *, categorical: bool = False) -> Feature:
-        """The feature that a column of a supported type makes."""
+    def input_of(self, column: Column, *, categorical: bool = False) -> InputColumn:
+        """The input that a column of a supported type makes."""
         if column.family == "boolean":
-            return Feature(column.name, "boolean", BOOLEAN_LEVELS)
+            return BooleanInput(column.name, BOOLEAN_LEVELS)
         if column.family != "text":
-            markers = tuple(dict.fromkeys([*DEFAULT_MARKERS, *self._markers]))
-            feature = Feature(column.name, _FORMS[column.family or ""], spelling=Spelling(markers))
+            spelling = Spelling(tuple(dict.fromkeys([*DEFAULT_MARKERS, *self._markers])))
+            zoned = column.family == "zoned"
+            found = _FORMS[column.family](column.name, spelling=spelling, zoned=zoned)
         elif categorical and not _all_whole(self.texts[column.name]):
             return category_of(self.texts[column.name])
         else:
             text = self.texts[column.name]
-            is_enum = column.sql_type != "VARCHAR"
+            is_enum = not column.sql_type.startswith("VARCHAR")
             parsed = None if is_enum or text.gaps.all() else self._parsed(text)
-            feature = parsed or category_of(text)
-        if feature.form != "number":
-            return feature
-        feature = replace(feature, sentinels=self._sentinels)
-        return _as_codes(feature, column) if categorical else feature
+            found = parsed or category_of(text)
+        if not isinstance(found, NumberInput):
+            return found
+        found = replace(found, sentinels=self._options.sentinels)
+        return _as_codes(found, column) if categorical else found
 
-    def _parsed(self, text: TextColumn) -> Feature | None:
+    def _parsed(self, text: TextColumn) -> InputColumn | None:
         if self._options.date_format and (dated := as_times(text, self._options)):
             return dated
         return as_numbers(text, self._decimal, self._delimiter) or as_times(text, self._options)
-
-
-def sentinels_among(markers: Collection[str]) -> tuple[float, ...]:
-    numbers = (marker for marker in markers if re.fullmatch(r"[+-]?\d+([.,]\d+)?", marker))
-    return tuple(float(number.replace(",", ".")) for number in numbers)
 
 
 def _all_whole(text: TextColumn) -> bool:
@@ -93,69 +86,28 @@ def _all_whole(text: TextColumn) -> bool:
     return text.share(whole) == 1
 
 
-def category_of(text: TextColumn) -> Feature:
+def category_of(text: TextColumn) -> InputColumn:
     if len(text.values) <= 8:
         folded = set(pc.utf8_lower(text.values).to_pylist())
         if any(folded == set(pair) for pair in BOOLEAN_PAIRS):
-            return Feature(text.name, "boolean", BOOLEAN_LEVELS)
+            return BooleanInput(text.name, BOOLEAN_LEVELS)
     values = text.values.to_numpy(zero_copy_only=False)
     kept = common_levels(values, text.counts)
     levels = tuple(values[kept])
     if len(levels) > len({level.lower() for level in levels}):
         log.warning(f"Column {text.name!r} has levels that differ only by case. They stay apart.")
-    return Feature(text.name, "text", levels, pooled_share=_share_left(text.counts, kept))
+    return TextInput(text.name, levels, pooled_share=_share_left(text.counts, kept))
 
 
-def _as_codes(feature: Feature, column: Column) -> Feature:
-    (values,) = evaluate([feature], [column])
+def _as_codes(number: InputColumn, column: Column) -> InputColumn:
+    (values,) = read_values([number], [column])
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     kept = common_levels(distinct, counts)
     levels = tuple(repr(float(value)) for value in distinct[kept])
     if len(set(levels)) < len(levels) or np.abs(distinct).max(initial=0) > 2**53:
         raise RfSqlError(f"The codes in {column.name!r} are too large as numbers. Make them text.")
-    return replace(feature, form="code", levels=levels, pooled_share=_share_left(counts, kept))
+    return number.as_form(CodeInput, levels=levels, pooled_share=_share_left(counts, kept))
 
 
 def _share_left(counts: Array, kept: Array) -> float:
     return float(1 - counts[kept].sum() / counts.sum()) if len(counts) else 0.0
-
-
-def text_flaw(text: TextColumn) -> str | None:
-    """Why a column of categories is no use as a feature, if it is not."""
-    n_rows, n_distinct = int(text.counts.sum()), len(text.values)
-    if n_distinct < _FEWEST_FOR_IDENTIFIER or 2 * n_distinct <= n_rows:
-        return None
-    if pc.mean(pc.count_substring(text.values, " ")).as_py() >= 3:
-        return "free text"
-    unique = n_distinct >= 0.95 * n_rows
-    return "identifier" if unique or _IDENTIFIER_NAME.search(text.name) else None
-
-
-def value_flaw(feature: Feature, values: Array, is_sample: bool) -> str | None:
-    """Why a feature's values are no use, if they are not."""
-    first = values[0]
-    if first != first and np.isnan(values).all():
-        return "every value is missing or too rare" if feature.pooled_share else "empty"
-    if first == values[-1] and (values == first).all():
-        return "constant"
-    if feature.form != "number" or not _could_count_rows(values[: 2 * _FEWEST_FOR_IDENTIFIER]):
-        return None
-    if not _could_count_rows(values := values[values == values]):
-        return None
-    named, is_unique = _IDENTIFIER_NAME.search(feature.name), len(np.unique(values)) == len(values)
-    low, high, steps = float(values.min()), float(values.max()), np.diff(values.astype(np.float64))
-    # Rows without a label, a hold-out or a sample leave gaps in the count.
-    counts_up = 2 * len(values) > high - low or (is_sample and high < 1e9 and (steps > 0).all())
-    if (is_unique and counts_up and not 1800 < low <= high < 2200) or (
-        named and (steps == 1).mean() > 0.9
-    ):
-        return "row number"
-    is_key = (named or feature.name.lower().endswith("id")) and is_unique and high >= len(values)
-    return "identifier" if is_key else None
-
-
-def _could_count_rows(values: Array) -> bool:
-    """Whether there are enough values, all whole, and the first of them all differ."""
-    values = values[values == values]
-    is_whole = bool((values == np.floor(values)).all())
-    return is_whole and len(np.unique(values[:_FEWEST_FOR_IDENTIFIER])) == _FEWEST_FOR_IDENTIFIER

@@ -1,14 +1,16 @@
 """Chooses the levels of a category, and the order in which they get their codes.
 
 Ordering levels by their mean label lets one comparison make the best split, but it also writes the
-label into the feature. So a level is ordered that way only where there are rows enough to bear it.
+label into the input. So a level is ordered that way only where there are rows enough to bear it.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from rf_sql.features.feature import Feature
+from rf_sql.features.inputs import (
+    InputColumn,
+)
 from rf_sql.forest.arrays import Array
 from rf_sql.limits import MAX_LEVELS
 
@@ -25,17 +27,17 @@ def common_levels(values: Array, counts: Array) -> Array:
 
 
 def order_by_label(
-    feature: Feature, codes: Array, y: Array, n_classes: int
-) -> tuple[Feature, Array]:
-    """Reorder a feature's levels, which come most frequent first, and recode its values."""
-    if len(feature.levels) < 3:
-        return feature, codes
+    category: InputColumn, codes: Array, y: Array, n_classes: int
+) -> tuple[InputColumn, Array]:
+    """Reorder an input's levels, which come most frequent first, and recode its values."""
+    if len(category.levels) < 3:
+        return category, codes
     present = ~np.isnan(codes)
     level = codes[present].astype(np.intp)
-    order = np.argsort(_scores(level, y[present], len(feature.levels), n_classes), kind="stable")
+    order = np.argsort(_scores(level, y[present], len(category.levels), n_classes), kind="stable")
     recoded = np.full(len(codes), np.nan, np.float32)
     recoded[present] = np.argsort(order)[level]
-    return replace(feature, levels=tuple(feature.levels[i] for i in order)), recoded
+    return replace(category, levels=tuple(category.levels[i] for i in order)), recoded
 
 
 def _scores(level: Array, y: Array, n_levels: int, n_classes: int) -> Array:

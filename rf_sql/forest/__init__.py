@@ -1,1 +1,1 @@
-"""The forest as flat arrays, and native prediction. Nothing here knows of SQL or of training."""
+"""The forest as flat arrays. Nothing here knows of SQL, of training or of Numba."""

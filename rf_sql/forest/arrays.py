@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 # A split sends a row to `child` if its value is at most the cut, and to `child + 1` otherwise.
-#   column  2 * feature, plus 1 if missing values go right; LEAF in a leaf
-#   cut     index into the feature's cuts
-#   child   the left child, counted from the tree's root; in a leaf, an index into the values
-NODE = np.dtype([("column", np.int32), ("cut", np.uint32), ("child", np.uint32)], align=True)
+#   side   the feature that is tested and where its missing values go (`side_of`); LEAF in a leaf
+#   cut    index into the feature's cuts
+#   child  the left child, counted from the tree's root; in a leaf, an index into the values
+NODE = np.dtype([("side", np.int32), ("cut", np.uint32), ("child", np.uint32)], align=True)
 LEAF = -1
 
 # Class shares are whole numbers out of this, so their sums are exact in any order.
@@ -23,6 +23,20 @@ WHOLE_SHARE = 10**9
 # A split that only asks whether a value is missing has its cut at EXTREME.
 EXTREME = 1e308
 BEYOND = 1.5e308
+
+
+def side_of(feature: Any, missing_right: Any) -> Any:
+    """Each feature has two sides: one with missing as its lowest value, one as its highest."""
+    return 2 * feature + missing_right
+
+
+def feature_of(side: Any) -> Any:
+    """LEAF stays LEAF."""
+    return side >> 1
+
+
+def missing_goes_right(side: Any) -> Any:
+    return side & 1
 
 
 class Cuts(NamedTuple):
@@ -76,12 +90,26 @@ class Forest:
             roots=self.roots[first : last + 1] - span.start,
         )
 
+    def first_trees(self, n_nodes: int) -> "Forest":
+        """As many trees as have about this many nodes, and at least one."""
+        return self.take(0, max(1, int(self.roots.searchsorted(n_nodes, "right")) - 1))
+
+    @property
+    def is_split(self) -> Array:
+        return self.nodes["side"] != LEAF
+
+    def features(self) -> Array:
+        """The feature that each node tests; LEAF in a leaf."""
+        return feature_of(self.nodes["side"])
+
+    def cut_indexes(self) -> Array:
+        """Each split's cut as an index into `cuts.values`; in a leaf, one past the last."""
+        return self.cuts.starts[self.features()] + self.nodes["cut"]
+
     def thresholds(self) -> Array:
         """The value of each node's cut; 0 in a leaf."""
-        is_split = self.nodes["column"] != LEAF
-        splits = self.nodes[is_split]
-        found = np.zeros(self.n_nodes)
-        found[is_split] = self.cuts.values[self.cuts.starts[splits["column"] >> 1] + splits["cut"]]
+        is_split, found = self.is_split, np.zeros(self.n_nodes)
+        found[is_split] = self.cuts.values[self.cut_indexes()[is_split]]
         return found
 
     def left_children(self) -> Array:
@@ -90,9 +118,9 @@ class Forest:
 
     def levels(self) -> list[Array]:
         """The indexes of the nodes at each depth, from the roots down."""
-        column, left = self.nodes["column"], self.left_children()
+        is_split, left = self.is_split, self.left_children()
         found = [self.roots[:-1]]
-        while len(lefts := left[found[-1][column[found[-1]] != LEAF]]):
+        while len(lefts := left[found[-1][is_split[found[-1]]]]):
             found.append(np.stack([lefts, lefts + 1], axis=1).ravel())
         return found
 
@@ -101,11 +129,15 @@ class Forest:
         return len(self.levels()) - 1
 
     @cached_property
-    def columns(self) -> Array:
-        """The distinct columns that splits test, in order."""
-        used = np.zeros(2 * self.n_features + 1, bool)
-        used[self.nodes["column"]] = True
-        return np.flatnonzero(used[:-1])
+    def used_sides(self) -> list[int]:
+        """The distinct sides that splits test, in order."""
+        used = np.zeros(side_of(self.n_features, 1), bool)
+        used[self.nodes["side"]] = True  # LEAF marks the last place
+        return np.flatnonzero(used[:-1]).tolist()
+
+    @cached_property
+    def used_features(self) -> list[int]:
+        return sorted(set(map(feature_of, self.used_sides)))
 
 
 def starts_of(parts: list[Array]) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rf_sql.forest.arrays import LEAF, NODE, WHOLE_SHARE, Array, Cuts, Forest
+from rf_sql.forest.arrays import LEAF, NODE, WHOLE_SHARE, Array, Cuts, Forest, feature_of
 
 
 def to_shares(class_weights: Array) -> Array:
@@ -46,7 +46,7 @@ def distinct_rows(values: Array) -> tuple[Array, Array]:
 def from_thresholds(
     n_features: int,
     *,
-    column: Array,
+    side: Array,
     threshold: Array,
     child: Array,
     weight: Array,
@@ -55,16 +55,16 @@ def from_thresholds(
     values: Array,
 ) -> Forest:
     """Build a forest from per-node arrays that hold each cut's value in place of its index."""
-    nodes = np.zeros(len(column), NODE)
-    nodes["column"], nodes["child"] = column, child
-    by_feature = np.argsort(column >> 1, kind="stable")
-    edges = np.searchsorted((column >> 1)[by_feature], np.arange(n_features + 1))
+    nodes = np.zeros(len(side), NODE)
+    nodes["side"], nodes["child"] = side, child
+    by_feature = np.argsort(feature_of(side), kind="stable")
+    edges = np.searchsorted(feature_of(side)[by_feature], np.arange(n_features + 1))
     cuts = []
     for splits in np.split(by_feature, edges)[1:-1]:
         distinct, nodes["cut"][splits] = np.unique(threshold[splits], return_inverse=True)
         cuts.append(distinct)
     values, index = distinct_rows(values)
-    is_leaf = column == LEAF
+    is_leaf = side == LEAF
     nodes["child"][is_leaf] = index[child[is_leaf]]
     weight, gain = weight.astype(np.float32), gain.astype(np.float32)
     return Forest(Cuts.join(cuts), nodes, weight, gain, roots, values)
@@ -74,10 +74,10 @@ def concatenate(first: Forest, second: Forest) -> Forest:
     """One forest with the trees of both, which may have different cuts."""
     nodes = np.concatenate([first.nodes, second.nodes])
     later = nodes[first.n_nodes :]
-    later["child"][later["column"] == LEAF] += len(first.values)
+    later["child"][later["side"] == LEAF] += len(first.values)
     return from_thresholds(
         first.n_features,
-        column=nodes["column"],
+        side=nodes["side"],
         threshold=np.concatenate([first.thresholds(), second.thresholds()]),
         child=nodes["child"],
         weight=np.concatenate([first.weight, second.weight]),
@@ -90,18 +90,18 @@ def concatenate(first: Forest, second: Forest) -> Forest:
 def merge_equal_leaves(forest: Forest) -> Forest:
     """Replace every subtree whose leaves all hold one value by a single leaf."""
     nodes, left = forest.nodes.copy(), forest.left_children()
-    column, child = nodes["column"], nodes["child"]
+    side, child = nodes["side"], nodes["child"]
     kept = np.ones(forest.n_nodes, bool)
     for level in reversed(forest.levels()):
-        splits = level[column[level] != LEAF]
+        splits = level[side[level] != LEAF]
         low, high = left[splits], left[splits] + 1
-        same = (column[low] == LEAF) & (column[high] == LEAF) & (child[low] == child[high])
-        column[splits[same]], child[splits[same]] = LEAF, child[low[same]]
+        same = (side[low] == LEAF) & (side[high] == LEAF) & (child[low] == child[high])
+        side[splits[same]], child[splits[same]] = LEAF, child[low[same]]
         kept[low[same]] = kept[high[same]] = False
     if kept.all():
         return forest
     position = np.cumsum(kept) - 1
-    is_split = column != LEAF
+    is_split = side != LEAF
     root = (left - forest.nodes["child"])[is_split]
     child[is_split] = position[left[is_split]] - position[root]
     return replace(

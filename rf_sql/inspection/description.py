@@ -5,23 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from rf_sql.features.feature import CATEGORY
-from rf_sql.forest.arrays import Array, Forest
+from rf_sql.features.inputs import CATEGORY
+from rf_sql.forest.arrays import Array
 from rf_sql.record import ModelRecord
-from rf_sql.sql.layouts import AUTO, layout_advice, layout_by_size
+from rf_sql.sql.layouts.choice import AUTO, layout_advice, layout_by_size
 
 _LEVEL = 0.003  # a score this close to the final one counts as having levelled off
 
 
-def impurity_importance(forest: Forest) -> Array:
-    """Each feature's share of the fall in impurity, with every tree counting equally."""
-    total = np.zeros(forest.n_features)
+def impurity_importance(model: ModelRecord) -> Array:
+    """Each input's share of the fall in impurity, with every tree counting equally."""
+    forest, total = model.forest, np.zeros(model.forest.n_features)
     for tree in range(forest.n_trees):
-        span = forest.span(tree)
-        feature = (forest.nodes["column"][span] >> 1) + 1
-        gains = np.bincount(feature, forest.gain[span], forest.n_features + 1)[1:]
+        own = forest.take(tree, tree + 1)
+        gains = np.bincount(own.features() + 1, own.gain, forest.n_features + 1)[1:]
         total += gains / (gains.sum() or 1)
-    return total / (total.sum() or 1)
+    return np.bincount(model.input_of_feature, total / (total.sum() or 1), len(model.inputs))
 
 
 def levels_off_at(curve: list[list[float]]) -> int | None:
@@ -34,14 +33,14 @@ def levels_off_at(curve: list[list[float]]) -> int | None:
 
 
 def describe(model: ModelRecord) -> dict[str, Any]:
-    summary, forest, decision = model.summary, model.forest, model.decision
-    impurity = impurity_importance(forest).tolist()
+    summary, forest, head = model.summary, model.forest, model.head
+    impurity = impurity_importance(model).tolist()
     features = [
         {"name": feature.name, "kind": feature.kind, "impurity_importance": share}
         | ({"levels": len(feature.levels)} if feature.kind == CATEGORY else {})
-        for feature, share in zip(model.features, impurity, strict=True)
+        for feature, share in zip(model.inputs, impurity, strict=True)
     ]
-    by_impurity = sorted(zip(impurity, model.features, strict=True), key=lambda pair: -pair[0])
+    by_impurity = sorted(zip(impurity, model.inputs, strict=True), key=lambda pair: -pair[0])
     biased = {
         "method": "impurity",
         "note": "biased: it favours features with many distinct values",
@@ -53,9 +52,9 @@ def describe(model: ModelRecord) -> dict[str, Any]:
         "label": model.label.name,
         "task": model.label.task,
         "classes": classes or None,
-        "positive": classes[decision.positive] if len(classes) == 2 else None,
-        "threshold": decision.threshold,
-        "calibration": decision.curves[0].method if decision.curves else None,
+        "positive": classes[head.positive] if len(classes) == 2 else None,
+        "threshold": head.threshold,
+        "calibration": head.curves[0].method if head.curves else None,
         "rows": summary.rows,
         "rows_without_label": summary.rows_without_label,
         "features": features,
@@ -68,6 +67,7 @@ def describe(model: ModelRecord) -> dict[str, Any]:
         "layout_advice": layout_advice(forest),
         "baseline": summary.baseline,
         "oob": summary.oob,
+        "titles": _titles(model),
         "oob_curve": [{"trees": int(trees), "score": score} for trees, score in summary.oob_curve],
         "oob_levels_off_at": levels_off_at(summary.oob_curve),
         "validation": summary.validation,
@@ -76,3 +76,18 @@ def describe(model: ModelRecord) -> dict[str, Any]:
         "size_budget": summary.size_budget,
         "digest": model.digest,
     }
+
+
+def _titles(model: ModelRecord) -> dict[str, str]:
+    """What to call the rows behind each set of metrics."""
+    summary, titles = model.summary, {}
+    if summary.validation:
+        share = summary.validation.get("trained_share")
+        titles["validation"] = "validation" + (f", {share:.0%} trained on" if share else "")
+    if summary.oob:
+        titles["oob"] = out_of_bag_title(summary.oob["rows"], summary.rows)
+    return titles
+
+
+def out_of_bag_title(n_measured: int, n_rows: int) -> str:
+    return "out of bag" + f", {n_measured:,} of {n_rows:,} rows" * (n_measured < n_rows)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rf_sql.decision import Prediction
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.forest.arrays import Array
 from rf_sql.parameters import CLASSIFICATION, REGRESSION
-from rf_sql.record import METRICS, Metrics, Prediction
+from rf_sql.record import METRICS, Metrics
 
 CLASS_METRICS = (*METRICS[CLASSIFICATION], "brier_score", "average_precision")
 VALUE_METRICS = METRICS[REGRESSION]
@@ -66,7 +67,7 @@ class Gates(NamedTuple):
         return found
 
 
-class Ranking(NamedTuple):
+class RocCounts(NamedTuple):
     """For each distinct score from the highest down, the rows that score at least that much."""
 
     scores: Array
@@ -74,7 +75,7 @@ class Ranking(NamedTuple):
     false_positives: Array
 
     @classmethod
-    def of(cls, is_positive: Array, scores: Array) -> "Ranking":
+    def of(cls, is_positive: Array, scores: Array) -> "RocCounts":
         distinct, counts = np.unique(scores, return_counts=True)
         hits = np.searchsorted(np.sort(scores[is_positive]), distinct[::-1])
         true = np.count_nonzero(is_positive) - hits
@@ -103,7 +104,7 @@ def measure(y: Array, prediction: Prediction, positive: int = 1) -> Metrics:
     hits, actual = np.diag(matrix), matrix.sum(axis=1)
     predicted = np.bincount(prediction.predicted, minlength=n_classes)
     judged = [positive] if n_classes == 2 else np.flatnonzero(actual + predicted)
-    rankings = [Ranking.of(y == k, np.ascontiguousarray(chances[:, k])) for k in judged]
+    curves = [RocCounts.of(y == k, np.ascontiguousarray(chances[:, k])) for k in judged]
     own = np.where(y >= 0, chances[np.arange(len(y)), y], 0)
     brier = (np.einsum("ij,ij->i", chances, chances) - 2 * own + 1).mean()
     return {
@@ -113,9 +114,9 @@ def measure(y: Array, prediction: Prediction, positive: int = 1) -> Metrics:
         "accuracy": float(hits.sum() / len(y)),
         "f1_score": float((2 * hits / np.maximum(actual + predicted, 1))[judged].mean()),
         "log_loss": float(-np.log(np.clip(own, _SMALLEST, 1 - _SMALLEST)).mean()),
-        "roc_auc": _mean([ranking.roc_auc() for ranking in rankings]),
+        "roc_auc": _mean([curve.roc_auc() for curve in curves]),
         "brier_score": float(brier / 2 if n_classes == 2 else brier),
-        "average_precision": _mean([ranking.average_precision() for ranking in rankings]),
+        "average_precision": _mean([curve.average_precision() for curve in curves]),
         "confusion_matrix": matrix.tolist(),
     }
 
@@ -128,7 +129,7 @@ def measure_one(metric: str, y: Array, prediction: Prediction, positive: int = 1
     if metric == "accuracy":
         return float((y == prediction.predicted).mean())
     if metric == "roc_auc" and chances.shape[1] == 2:
-        return Ranking.of(y == positive, chances[:, positive]).roc_auc()
+        return RocCounts.of(y == positive, chances[:, positive]).roc_auc()
     found: float | None = measure(y, prediction, positive)[metric]
     return found
 

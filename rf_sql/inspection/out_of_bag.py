@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rf_sql.forest.arrays import Array
-from rf_sql.forest.predict import tree_leaves
-from rf_sql.forest.walk import Fields, add_leaves, padded
 from rf_sql.inspection.metrics import measure_one
+from rf_sql.kernels.growing.bagging import Bagging, rows_left_out
+from rf_sql.kernels.predict import tree_leaves
+from rf_sql.kernels.walking import Fields, add_leaves, padded
 from rf_sql.parallel import on_threads, slices
 from rf_sql.record import ModelRecord
-from rf_sql.training.bagging import Bagging, rows_left_out
 
 _ROWS_PER_PIECE = 100_000  # rows x trees
 _ROUND_COUNTS = (
@@ -24,7 +24,7 @@ _ROUND_COUNTS = (
 
 class OutOfBag(NamedTuple):
     rows: Array  # the rows that some tree left out
-    means: Array  # (len(rows), n_classes or 1)
+    scores: Array  # (len(rows), n_classes or 1)
     curve: list[list[float]]  # [number of trees, accuracy or R2 of the first so many]
 
 
@@ -43,12 +43,12 @@ def predict_out_of_bag(
 
     def so_far() -> tuple[Array | slice, Array]:
         rows = slice(None) if counts.all() else np.flatnonzero(counts)
-        return rows, model.means(totals[rows, :width], counts[rows][:, None])
+        return rows, totals[rows, :width] / model.head.divisor(counts[rows][:, None])
 
     def score(labels: Array) -> float:
         metric = "accuracy" if model.label.is_classification else "r2_score"
-        rows, means = so_far()
-        return measure_one(metric, labels[rows], model.conclude(means)) or 0.0
+        rows, scores = so_far()
+        return measure_one(metric, labels[rows], model.head.predict(scores)) or 0.0
 
     curve = []
     pieces = slices(forest.n_trees, max(1, _ROWS_PER_PIECE // bagging.n_rows))

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from rf_sql.errors import RfSqlError, suggestion
+from rf_sql.errors import RfSqlError, check_count, suggestion
+from rf_sql.features.sketch import rows_title
 from rf_sql.forest.arrays import Array
-from rf_sql.forest.predict import ranked_totals
 from rf_sql.inspection.metrics import check_metric, is_loss, main_metric, measure_one
 from rf_sql.inspection.out_of_bag import predict_out_of_bag
+from rf_sql.kernels.growing.bagging import Bagging
+from rf_sql.kernels.predict import ranked_totals
 from rf_sql.record import ModelRecord
-from rf_sql.training.bagging import Bagging
 
 Groups = Mapping[str, Sequence[str]]
 
@@ -22,6 +23,7 @@ def permutation_importance(
     y: Array,
     bagging: Bagging | None = None,
     *,
+    trained_share: float | None = 0.0,
     repeats: int = 5,
     groups: Groups | None = None,
     metric: str | None = None,
@@ -31,13 +33,12 @@ def permutation_importance(
 
     With `bagging`, the rows are the training rows and are predicted out of bag.
     """
-    if repeats < 1:
-        raise RfSqlError(f"repeats must be at least 1, not {repeats}.")
+    check_count("repeats", repeats, 1)
     metric = metric or main_metric(len(model.label.classes))
     check_metric(metric, len(model.label.classes))
     quality = _quality(model, ranks, y, bagging, metric)
     before, random = quality(), np.random.default_rng(0)
-    tested = set((model.forest.columns >> 1).tolist())
+    tested = set(model.forest.used_features)
     found = []
     for name, members in _members(model, groups or {}).items():
         if only is not None and name not in only:
@@ -50,10 +51,15 @@ def permutation_importance(
         found.append({"name": name, "importance": float(losses.mean()), "std": float(losses.std())})
     return {
         "metric": metric,
-        "rows": "out of bag" if bagging else "held out",
+        "rows": "out of bag" if bagging else _title(trained_share),
         "repeats": repeats,
         "features": sorted(found, key=lambda entry: -float(entry["importance"])),
     }
+
+
+def _title(trained_share: float | None) -> str:
+    titles: dict[float | None, str] = {0: "held out", 1: "on the training rows"}
+    return titles.get(trained_share) or f"on {rows_title(trained_share)}"
 
 
 def _quality(
@@ -63,11 +69,11 @@ def _quality(
 
     def quality() -> float:
         if bagging:
-            rows, means, _ = predict_out_of_bag(model, ranks, bagging)
+            rows, scores, _ = predict_out_of_bag(model, ranks, bagging)
         else:
             totals = ranked_totals(model.forest, ranks, model.parameters.n_jobs)
-            rows, means = np.arange(len(y)), model.means(totals, model.forest.n_trees)
-        value = measure_one(metric, y[rows], model.conclude(means), model.decision.positive)
+            rows, scores = np.arange(len(y)), totals / model.head.divisor(model.forest.n_trees)
+        value = measure_one(metric, y[rows], model.head.predict(scores), model.head.positive)
         if value is None:
             raise RfSqlError(f"{metric} is undefined on these rows. Choose another metric.")
         return -value if is_loss(metric) else value
@@ -76,15 +82,19 @@ def _quality(
 
 
 def _members(model: ModelRecord, groups: Groups) -> dict[str, list[int]]:
-    """The features in each group, then each remaining feature by itself."""
-    index = {feature.name: i for i, feature in enumerate(model.features)}
+    """The features in each group, then those of each remaining column."""
+    index: dict[str, list[int]] = {own.name: [] for own in model.inputs}
+    for place, feature in enumerate(model.features):
+        index[model.inputs[feature.input].name].append(place)
     grouped = [name for names in groups.values() for name in names]
     for name in grouped:
         if name not in index:
             raise RfSqlError(f"The model has no feature {name!r}. {suggestion(name, index)}")
-    alone = {name: [i] for name, i in index.items() if name not in grouped}
+    alone = {name: own for name, own in index.items() if name not in grouped}
     if clash := set(alone) & set(groups):
         raise RfSqlError(
             f"The group {clash.pop()!r} has the name of a feature outside it. Rename it."
         )
-    return {group: [index[name] for name in names] for group, names in groups.items()} | alone
+    return {
+        group: [i for name in names for i in index[name]] for group, names in groups.items()
+    } | alone

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from rf_sql.decision import Prediction
 from rf_sql.errors import RfSqlError
 from rf_sql.forest.arrays import Array
-from rf_sql.forest.predict import tree_values
 from rf_sql.inspection.evaluation import Labelled
 from rf_sql.inspection.metrics import main_metric, measure_one
-from rf_sql.record import ModelRecord, Prediction
+from rf_sql.kernels.predict import tree_values
+from rf_sql.record import ModelRecord
 
 _MOST_CELLS = 30_000_000
 
@@ -28,7 +29,10 @@ def diversity(model: ModelRecord, rows: Labelled) -> dict[str, Any]:
     if n_trees < 2:
         raise RfSqlError("Correlation between trees needs at least two trees.")
     stride = -(-len(rows.y) * n_trees * max(n_classes, 1) // _MOST_CELLS)
-    answers, y = model.means(tree_values(model.forest, rows.matrix[::stride]), 1), rows.y[::stride]
+    answers, y = (
+        tree_values(model.forest, rows.matrix[::stride]) / model.head.divisor(1),
+        rows.y[::stride],
+    )
     metric = main_metric(n_classes)
     alone = [
         Prediction(own.argmax(axis=1), own) if n_classes else Prediction(own[:, 0], None)

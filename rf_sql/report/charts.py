@@ -13,11 +13,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 
-from rf_sql.features.feature import CATEGORY
+from rf_sql.features.inputs import CATEGORY, DateInput
 from rf_sql.forest.arrays import Array
-from rf_sql.inspection.metrics import Ranking
+from rf_sql.inspection.metrics import RocCounts
 from rf_sql.report.findings import TOP_FEATURES, Dependence
-from rf_sql.report.tree import level_name
 
 Arguments = ParamSpec("Arguments")
 
@@ -120,7 +119,7 @@ def dependence(
         )
         is_category = feature.kind == CATEGORY
         x = np.arange(len(grid)) if is_category else grid
-        if feature.form == "date":
+        if isinstance(feature, DateInput):
             x = (grid * 1e6).astype("datetime64[us]")
         style = {"marker": "o", "linestyle": "", "markersize": 5} if is_category else {}
         drawn = [axes.plot(x, means[:, k], **style)[0] for k in lines]
@@ -136,17 +135,10 @@ def dependence(
                 columnspacing=0.8,
             )
         if is_category:
-            levels = (level_name(feature, int(code)) for code in grid)
-            axes.set_xticks(
-                x,
-                [
-                    short(own.removesuffix(".0") if feature.form == "code" else own, 16)
-                    for own in levels
-                ],
-            )
-        elif feature.form != "date":
+            axes.set_xticks(x, [short(feature.level_name(int(code)), 16) for code in grid])
+        elif not isinstance(feature, DateInput):
             axes.xaxis.set_major_locator(MaxNLocator(4))
-        if is_category or feature.form == "date":
+        if is_category or isinstance(feature, DateInput):
             for tick in axes.get_xticklabels():
                 tick.set(
                     rotation=45, horizontalalignment="right", rotation_mode="anchor", fontsize=8
@@ -197,7 +189,7 @@ def roc_and_calibration(y: Array, chances: Array, classes: Sequence[str], positi
         k for k in np.argsort(-np.bincount(y[y >= 0]))[:MOST_CLASSES] if 0 < np.mean(y == k) < 1
     ]
     curves = {
-        k: Ranking.of(y == k, chances[:, k]) for k in present if len(classes) > 2 or k == positive
+        k: RocCounts.of(y == k, chances[:, k]) for k in present if len(classes) > 2 or k == positive
     }
     weakest = sorted(curves, key=lambda k: curves[k].roc_auc() or 0)[:_MOST_LINES]
     drawn = {}

@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rf_sql.data.source import Source
+from rf_sql.decision import Prediction
 from rf_sql.errors import RfSqlError
-from rf_sql.features.drift import is_training_data
-from rf_sql.features.feature import CATEGORY, Feature
-from rf_sql.fitting.fit import Fit, baseline
-from rf_sql.fitting.revisit import require_out_of_bag, revisit
+from rf_sql.features.feature import Feature
+from rf_sql.features.inputs import CATEGORY, InputColumn
+from rf_sql.features.sketch import rows_title
 from rf_sql.forest.arrays import Array
-from rf_sql.forest.ranks import to_ranks
-from rf_sql.inspection.description import impurity_importance
-from rf_sql.inspection.evaluation import Labelled, predict_means, read_labelled
+from rf_sql.inspection.description import impurity_importance, out_of_bag_title
+from rf_sql.inspection.evaluation import Labelled, predict, predict_scores, read_labelled
 from rf_sql.inspection.metrics import main_metric, measure
 from rf_sql.inspection.permutation import permutation_importance
-from rf_sql.record import Metrics, ModelRecord, Prediction
+from rf_sql.kernels.ranks import to_ranks
+from rf_sql.record import Metrics, ModelRecord
+from rf_sql.training.fit import Fit, baseline
+from rf_sql.training.out_of_bag import require_out_of_bag, restore_fit, training_sample
 
 TOP_FEATURES = 15
 _SHUFFLED_FEATURES = 30
@@ -29,7 +31,7 @@ _MOST_LEVELS = 12
 
 
 class Dependence(NamedTuple):
-    feature: Feature
+    column: InputColumn
     grid: Array  # values, or level codes
     means: Array  # (len(grid), n_classes or 1)
 
@@ -49,28 +51,34 @@ class Observed:
 
 def observe(model: ModelRecord, source: Source) -> Observed:
     """Measure on held-out rows or, if these are the training rows, out of bag."""
-    rows = read_labelled(model.features, model.label, source, None)
+    rows = read_labelled(model.reader, source, warn_if_trained=False)
     if fit := _as_training_fit(model, source):
         oob = require_out_of_bag(fit.out_of_bag())
-        title, y, means = "out of bag", fit.y[oob.rows], oob.means
+        title, y, scores = out_of_bag_title(len(oob.rows), len(fit.y)), fit.y[oob.rows], oob.scores
         ranks, labels, bagging = fit.ranks, fit.y, fit.bagging
     else:
-        seen = is_training_data(model.summary.head_digest, list(rows.matrix.T))
-        title = "training rows, which flatter it" if seen else "held-out rows"
-        y, means, few = rows.y, predict_means(model, rows.matrix), _sample(rows, _SHUFFLED_ROWS)
+        title = rows_title(rows.trained_share)
+        y, scores, few = rows.y, predict_scores(model, rows.matrix), _sample(rows, _SHUFFLED_ROWS)
         ranks, labels, bagging = to_ranks(few.matrix, model.forest.cuts), few.y, None
-    prediction = model.conclude(means)
-    metrics = measure(y, prediction, model.decision.positive)
+    prediction = model.head.predict(scores)
+    metrics = measure(y, prediction, model.head.positive)
     importance = model.summary.permutation_importance if fit else None
     if not importance:
         metric = main_metric(len(model.label.classes))
         metric = "accuracy" if metrics[metric] is None else metric
-        busiest = np.argsort(-impurity_importance(model.forest))[:_SHUFFLED_FEATURES]
-        names = [model.features[i].name for i in busiest]
+        busiest = np.argsort(-impurity_importance(model))[:_SHUFFLED_FEATURES]
+        names = [model.inputs[i].name for i in busiest]
         importance = permutation_importance(
-            model, ranks, labels, bagging, repeats=3, metric=metric, only=names
+            model,
+            ranks,
+            labels,
+            bagging,
+            repeats=3,
+            metric=metric,
+            only=names,
+            trained_share=rows.trained_share,
         )
-    index = {feature.name: i for i, feature in enumerate(model.features)}
+    index = {own.name: i for i, own in enumerate(model.inputs)}
     top = [index[own["name"]] for own in importance["features"][:_DEPENDENCE_FEATURES]]
     dependence = [own for i in top if len((own := _dependence(model, rows, i)).grid)]
     trivial = baseline(model, y[y >= 0].astype(np.intp) if model.label.classes else y, y)
@@ -79,21 +87,22 @@ def observe(model: ModelRecord, source: Source) -> Observed:
 
 def _as_training_fit(model: ModelRecord, source: Source) -> Fit | None:
     try:
-        return revisit(model, source)[0]
+        return restore_fit(model, training_sample(model, source))[0]
     except RfSqlError:
         return None
 
 
 def _sample(rows: Labelled, size: int) -> Labelled:
     chosen = np.random.default_rng(0).permutation(len(rows.y))[:size]
-    return Labelled(rows.matrix[chosen], rows.y[chosen])
+    return rows._replace(matrix=rows.matrix[chosen], y=rows.y[chosen])
 
 
 def _dependence(model: ModelRecord, rows: Labelled, index: int) -> Dependence:
-    """The mean prediction when every row is given the same value of one feature."""
-    feature, values = model.features[index], rows.matrix[:, index]
+    """The mean prediction when every row is given the same value of one input."""
+    column, places = model.inputs[index], np.flatnonzero(model.input_of_feature == index)
+    values = rows.matrix[:, model.features.index(Feature(index))]
     grid, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if feature.kind == CATEGORY:
+    if column.kind == CATEGORY:
         grid = np.sort(grid[np.argsort(-counts)[:_MOST_LEVELS]])
     elif len(grid) > _DEPENDENCE_POINTS:
         ends = np.quantile(np.repeat(grid, counts), [0.01, 0.99])
@@ -101,8 +110,9 @@ def _dependence(model: ModelRecord, rows: Labelled, index: int) -> Dependence:
         grid = np.linspace(low, high, _DEPENDENCE_POINTS)
     matrix = _sample(rows, _DEPENDENCE_ROWS).matrix
     varied = np.tile(matrix, (len(grid), 1))
-    varied[:, index] = np.repeat(grid, len(matrix))
-    predicted, chances = model.conclude(predict_means(model, varied))
+    for place in places:
+        varied[:, place] = np.repeat(model.features[place].transform.apply(grid), len(matrix))
+    predicted, chances = predict(model, varied)
     answers = predicted[:, None] if chances is None else chances
     means = answers.reshape(len(grid), len(matrix), answers.shape[1]).mean(axis=1)
-    return Dependence(feature, grid, means)
+    return Dependence(column, grid, means)

@@ -35,8 +35,7 @@ def _render(template: str, model: ModelRecord, **values: Any) -> str:
     )
     environment.filters |= {"number": _number, "count": "{:,}".format}
     facts = describe(model)
-    titles = {"validation": "validation rows", "oob": "out of bag"}
-    measured = {title: facts[key] for key, title in titles.items() if facts[key]}
+    measured = {title: facts[key] for key, title in facts["titles"].items()}
     defaults = {
         "facts": facts,
         "meanings": _MEANINGS,
@@ -60,8 +59,8 @@ def full_page(model: ModelRecord, source: Source | None) -> str:
     from rf_sql.report.sizes import sql_sizes
     from rf_sql.report.tree import top_of_tree
 
-    facts, summary, positive = describe(model), model.summary, model.decision.positive
-    observed = findings.observe(model, source.pinned()) if source else None
+    facts, summary, positive = describe(model), model.summary, model.head.positive
+    observed = findings.observe(model, source) if source else None
     classes = model.label.classes
     impurity = {own["name"]: own["impurity_importance"] for own in facts["features"]}
     permutation = observed.importance if observed else summary.permutation_importance

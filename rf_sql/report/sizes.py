@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from rf_sql.dialects import BIGQUERY, DIALECTS, DUCKDB, Dialect
+from rf_sql.dialects import DIALECTS, Dialect
 from rf_sql.errors import RfSqlError
 from rf_sql.record import ModelRecord
-from rf_sql.sql.compiler import VIEW_BYTES, leading_bytes
-from rf_sql.sql.layouts import CASE_NODES
+from rf_sql.sql.compiler import leading_bytes
+from rf_sql.sql.layouts.choice import TABLE
 
 _NODES_COMPILED = 40_000  # a larger forest's size is estimated from its first trees
 
@@ -30,12 +30,12 @@ def _sizes_in(model: ModelRecord, dialect: Dialect) -> list[Size]:
     n_bytes = n_written / share
     text = "about " * (share < 1) + _megabytes(n_bytes)
     if not dialect.max_bytes:
-        nodes = dialect.max_nodes or CASE_NODES
-        beyond = ", then the table layout" * (dialect is DUCKDB)
+        nodes = dialect.max_case_nodes or model.forest.n_nodes
+        beyond = ", then the table layout" * (TABLE in dialect.layouts)
         return [Size(dialect.title, text, f"{nodes:,} nodes{beyond}", model.forest.n_nodes / nodes)]
     limits = {dialect.title: dialect.max_bytes}
-    if dialect is BIGQUERY:
-        limits["BigQuery view"] = VIEW_BYTES
+    if dialect.max_view_bytes:
+        limits[f"{dialect.title} view"] = dialect.max_view_bytes
     return [Size(use, text, _megabytes(limit), n_bytes / limit) for use, limit in limits.items()]
 
 

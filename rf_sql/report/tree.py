@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from rf_sql.errors import listed
-from rf_sql.features.feature import CATEGORY, Feature
-from rf_sql.forest.arrays import EXTREME, LEAF
+from rf_sql.features.inputs import CATEGORY, DateInput
+from rf_sql.forest.arrays import EXTREME, feature_of, missing_goes_right
 from rf_sql.record import ModelRecord
 
 _LEVELS = 3
@@ -18,21 +18,20 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def top_of_tree(model: ModelRecord) -> dict[str, Any]:
     """Nested nodes, each with its `rule`, its `share` of rows, an `answer` and `children`."""
     tree = model.forest.take(0, 1)
-    column, child = tree.nodes["column"], tree.nodes["child"].astype(np.intp)
+    is_split, child = tree.is_split, tree.nodes["child"].astype(np.intp)
     cuts = tree.thresholds()
-    totals = tree.values[child * (column == LEAF)] * tree.weight[:, None]
+    totals = tree.values[child * ~is_split] * tree.weight[:, None]
     for level in reversed(tree.levels()):
-        splits = level[column[level] != LEAF]
+        splits = level[is_split[level]]
         totals[splits] = totals[child[splits]] + totals[child[splits] + 1]
 
     def describe(node: int, rule: str, depth: int) -> dict[str, Any]:
         children = []
-        if column[node] != LEAF and depth < _LEVELS:
-            feature, missing_side = model.features[column[node] >> 1], column[node] & 1
-            for side in (0, 1):
-                test = _rule(feature, cuts[node], side, side == missing_side)
-                children.append(describe(child[node] + side, test, depth + 1))
-        answer = _answer(model, model.means(totals[node], 1) / (tree.weight[node] or 1))
+        if is_split[node] and depth < _LEVELS:
+            for is_right in (False, True):
+                test = _rule(model, int(tree.nodes["side"][node]), cuts[node], is_right)
+                children.append(describe(child[node] + is_right, test, depth + 1))
+        answer = _answer(model, totals[node] / model.head.divisor(1) / (tree.weight[node] or 1))
         return {
             "rule": rule,
             "share": float(tree.weight[node]),
@@ -47,26 +46,22 @@ def _answer(model: ModelRecord, means: Any) -> str:
     classes = model.label.classes
     if not classes:
         return f"mean {means[0]:,.6g}"
-    shown = model.decision.positive if len(classes) == 2 else means.argmax()
+    shown = model.head.positive if len(classes) == 2 else means.argmax()
     return f"{means[shown]:.0%} are {classes[shown]!r}"
 
 
-def level_name(feature: Feature, code: int) -> str:
-    """A flag may have been written in many ways, and yes or no reads well for all of them."""
-    level = feature.levels[code]
-    return {"false": "no", "true": "yes"}[level] if feature.form == "boolean" else level
-
-
-def _rule(feature: Feature, cut: float, side: int, takes_missing: bool) -> str:
+def _rule(model: ModelRecord, side: int, cut: float, is_right: bool) -> str:
+    feature = model.features[feature_of(side)]
+    column, transform = model.inputs[feature.input], feature.transform.title.replace("_", " ")
+    name = f"{transform} of {column.name}" if transform else column.name
     if cut == EXTREME:
-        return f"{feature.name} is {'missing' if side else 'present'}"
-    if feature.form == "boolean":
-        test = "is " + level_name(feature, side)
-    elif feature.kind == CATEGORY:
-        last_left = math.floor(cut) + 1
-        test = "is " + listed(feature.levels[last_left:] if side else feature.levels[:last_left], 4)
+        return f"{name} is {'missing' if is_right else 'present'}"
+    if column.kind == CATEGORY and not transform:
+        levels = list(map(column.level_name, range(len(column.levels))))
+        n_left = math.floor(cut) + 1
+        test = "is " + listed(levels[n_left:] if is_right else levels[:n_left], 4)
     else:
-        is_date = feature.form == "date" and abs(cut) < 6e10
+        is_date = isinstance(column, DateInput) and not transform and abs(cut) < 6e10
         value = f"{_EPOCH + timedelta(seconds=cut):%Y-%m-%d %H:%M}" if is_date else f"{cut:,.6g}"
-        test = ("> " if side else "\u2264 ") + value
-    return f"{feature.name} {test}" + (", or missing" if takes_missing else "")
+        test = ("> " if is_right else "\u2264 ") + value
+    return f"{name} {test}" + ", or missing" * (is_right == missing_goes_right(side))

@@ -1,106 +1,100 @@
 """Compiles a model to one self-contained SELECT."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rf_sql.dialects import BIGQUERY, DUCKDB, Dialect, find_dialect
+from rf_sql.dialects import Dialect, find_dialect
 from rf_sql.errors import RfSqlError, listed, log
 from rf_sql.record import ModelRecord
-from rf_sql.sql import layouts
-from rf_sql.sql.bigquery_walk import walk_query
-from rf_sql.sql.duckdb_query import DuckDBQuery
-from rf_sql.sql.portable_query import case_query
+from rf_sql.sql.layouts import choice
+from rf_sql.sql.layouts.case import as_case
+from rf_sql.sql.layouts.nodes import as_nodes
+from rf_sql.sql.layouts.table import as_table
+from rf_sql.sql.plan import Plan, Wanted, plan_scoring
+from rf_sql.sql.templates import render
 
-VIEW_BYTES = 256 * 1024  # BigQuery's limit on the text of a view
 _DBT_SOURCE = "\0"  # stands for the input until the rest has been made safe from dbt's Jinja
 
 
 class Target(NamedTuple):
-    """What a compiled statement reads, and which of the input's columns it carries."""
+    """What a compiled statement reads, and how."""
 
     table: str | None
     dbt_ref: str | None = None
-    keep: Sequence[str] | None = None
-    nodes_table: str | None = None  # BigQuery only: where the forest's nodes are loaded
+    view: bool = False
+    nodes_table: str | None = None  # where the forest's nodes are loaded
 
 
-def compile_sql(model: ModelRecord, target: Target, dialect_name: str, layout: str) -> str:
+def statement(plan: Plan, trees: Any, source: str, *, batch: bool = False) -> str:
+    """The SELECT over `source`, with the trees as a layout has arranged them.
+
+    The core works row by row. With `batch`, DuckDB's templates put it between two sorts.
+    """
+    template = f"{plan.dialect.name}/{trees.layout}"
+    return render(template, plan=plan, trees=trees, source=source, batch=batch)
+
+
+def arranged(plan: Plan, layout: str) -> Any:
+    """The trees in the layout that suits their size, for any number of rows."""
+    if choice.layout_by_size(plan.forest, layout, plan.dialect) == choice.CASE:
+        return as_case(plan)
+    return as_table(plan, choice.top_splits(plan.forest, None))
+
+
+def compile_sql(
+    model: ModelRecord, target: Target, dialect_name: str, layout: str, wanted: Wanted
+) -> str:
     dialect = find_dialect(dialect_name)
     if (target.table is None) == (target.dbt_ref is None):
         raise RfSqlError("Name the input with either --table or --dbt-ref.")
     if target.dbt_ref is not None and not re.fullmatch(r"[\w.\- ]+", target.dbt_ref):
         raise RfSqlError(f"{target.dbt_ref!r} is not the name of a dbt model.")
     source = _DBT_SOURCE if target.table is None else dialect.table(target.table)
+    plan = plan_scoring(model, dialect, wanted)
     if target.nodes_table is None:
         if dialect.max_bytes and model.forest.n_nodes > dialect.max_bytes:
             n_bytes, share = leading_bytes(model, dialect, dialect.max_bytes // 4)
             if n_bytes > dialect.max_bytes:  # so the rest need not be written
                 raise _too_large(model, dialect, f"about {round(n_bytes / share, -6):,.0f}")
-        sql = statement(model, dialect, source, layout, target.keep)
-    elif dialect is BIGQUERY:
-        sql = walk_query(model, source, dialect.table(target.nodes_table), target.keep)
+        trees = arranged(plan, layout)
+    elif choice.NODES in dialect.layouts:
+        trees = as_nodes(plan, target.nodes_table)
     else:
         raise RfSqlError("--nodes-table is for --dialect bigquery. In DuckDB, use install.")
-    check_size(model, dialect, sql)
-    if dialect is DUCKDB:
-        warn_of_misloads(model)
-        notice = log.warning if model.forest.n_nodes > layouts.CASE_NODES else log.info
-        notice(f"{model.forest.n_nodes:,} nodes, {layouts.layout_advice(model.forest, layout)}.")
+    sql = statement(plan, trees, source, batch=not target.view)
+    _check_size(model, dialect, len(sql.encode()))
+    warn_of_misloads(model)
+    if choice.TABLE in dialect.layouts:
+        notice = log.warning if model.forest.n_nodes > choice.CASE_NODES else log.info
+        notice(f"{model.forest.n_nodes:,} nodes, {choice.layout_advice(model.forest, layout)}.")
     if target.dbt_ref is None:
         return sql
     inert = re.sub(r"\{(?=[{%#\0])", "{{ '{' }}", sql)
     return inert.replace(_DBT_SOURCE, f"{{{{ ref('{target.dbt_ref}') }}}}")
 
 
-def statement(
-    model: ModelRecord,
-    dialect: Dialect,
-    source: str,
-    layout: str,
-    keep: Sequence[str] | None = None,
-) -> str:
-    """The SELECT over `source`, of whatever size."""
-    chosen = layouts.layout_by_size(model.forest, layout)
-    if dialect is DUCKDB:
-        query = DuckDBQuery(model, source, keep)
-        if chosen == layouts.TABLE:
-            return query.table(layouts.top_splits(model.forest, None))[0]
-        return query.case()
-    if layout == layouts.TABLE:
-        hint = " For BigQuery, name a table of nodes with --nodes-table." * (dialect is BIGQUERY)
-        raise RfSqlError(f"Only DuckDB can hold the table layout in one statement.{hint}")
-    if layout == layouts.AUTO and dialect.max_nodes and model.forest.n_nodes > dialect.max_nodes:
-        raise RfSqlError(
-            f"{model.forest.n_nodes:,} nodes are more than the {dialect.max_nodes:,} that "
-            f"{dialect.title} can plan on its default settings. Train with --max-leaf-nodes "
-            f"{max(2, dialect.max_nodes // model.forest.n_trees // 2)}, "
-            "or insist with --layout case."
-        )
-    return case_query(model, dialect, source, keep)
+def case_bytes(model: ModelRecord, dialect: Dialect) -> int:
+    """The size of the model as nested CASE, whatever the dialect's limits."""
+    plan = plan_scoring(model, dialect)
+    return len(statement(plan, as_case(plan), "t", batch=True).encode())
 
 
 def leading_bytes(model: ModelRecord, dialect: Dialect, n_nodes: int) -> tuple[int, float]:
     """The size of the CASE for the first trees, to about `n_nodes`, and their share of all."""
-    forest = model.forest
-    part = forest.take(0, max(1, int(forest.roots.searchsorted(n_nodes, "right")) - 1))
-    sql = statement(replace(model, forest=part), dialect, "t", layouts.CASE)
-    return len(sql.encode()), part.n_nodes / forest.n_nodes
+    part = model.forest.first_trees(n_nodes)
+    return case_bytes(replace(model, forest=part), dialect), part.n_nodes / model.forest.n_nodes
 
 
-def check_size(model: ModelRecord, dialect: Dialect, sql: str) -> None:
-    size = len(sql.encode())
+def _check_size(model: ModelRecord, dialect: Dialect, size: int) -> None:
     if dialect.max_bytes and size > dialect.max_bytes:
         raise _too_large(model, dialect, f"{size:,}")
-    if dialect is BIGQUERY and size > VIEW_BYTES:
-        log.warning(
-            f"At {size:,} bytes this runs as a query, but a view takes {VIEW_BYTES:,} (256K)."
-        )
+    if (limit := dialect.max_view_bytes) and size > limit:
+        log.warning(f"At {size:,} bytes this runs as a query, but a view takes {limit:,}.")
 
 
 def _too_large(model: ModelRecord, dialect: Dialect, size: str) -> RfSqlError:
-    route = ", or keep this forest and pass --nodes-table" * (dialect is BIGQUERY)
+    route = ", or keep this forest and pass --nodes-table" * (choice.NODES in dialect.layouts)
     return RfSqlError(
         f"The SQL for {model.forest.n_nodes:,} nodes is {size} bytes, and {dialect.title} "
         f"takes {dialect.max_bytes:,}. Train with --max-sql-bytes {dialect.max_bytes} "
@@ -109,7 +103,7 @@ def _too_large(model: ModelRecord, dialect: Dialect, size: str) -> RfSqlError:
 
 
 def warn_of_misloads(model: ModelRecord) -> None:
-    if names := [feature.name for feature in model.features if feature.spelling.misloads]:
+    if names := [own.name for own in model.inputs if own.spelling.misloads]:
         log.warning(
             f"Load {listed(names)} as text (VARCHAR): DuckDB's own CSV reader could give the "
             "values another meaning than they had in training."

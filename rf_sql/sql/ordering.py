@@ -9,23 +9,23 @@ import heapq
 import numpy as np
 
 from rf_sql.dialects import DUCKDB
-from rf_sql.forest.arrays import LEAF, Array, Forest
-from rf_sql.sql.case import chain
+from rf_sql.dialects.text import chain
+from rf_sql.forest.arrays import Array, Forest
+from rf_sql.sql.names import Names
 
 _KEY_BITS = 15
 _MOST_NODES = 200_000  # a sample of this many shows where the cuts lie
 
 
-def sort_key(forest: Forest) -> str | None:
+def sort_key(forest: Forest, names: Names) -> str | None:
     """Interleave the bits of each busy feature's place among the forest's most used cuts.
 
     The next bit always goes to the feature with the most traffic through its cuts, for each part
     that it has been divided into so far.
     """
-    nodes = forest.nodes[:_MOST_NODES]
-    is_split = nodes["column"] != LEAF
-    cut = forest.cuts.starts[nodes["column"][is_split] >> 1] + nodes["cut"][is_split]
-    traffic = np.bincount(cut, forest.weight[:_MOST_NODES][is_split], len(forest.cuts.values))
+    first = forest.first_trees(_MOST_NODES)
+    cuts, weights = first.cut_indexes()[first.is_split], first.weight[first.is_split]
+    traffic = np.bincount(cuts, weights, len(forest.cuts.values))
     by_feature = np.split(traffic, forest.cuts.starts[1:-1])
     queue = [(-own.sum(), feature) for feature, own in enumerate(by_feature) if own.any()]
     heapq.heapify(queue)
@@ -38,7 +38,7 @@ def sort_key(forest: Forest) -> str | None:
         if 2 ** len(bits[feature]) <= np.count_nonzero(by_feature[feature]):
             heapq.heappush(queue, (load / 2, feature))
     places = [
-        _place(f"x{feature}", forest.cuts.of(feature), by_feature[feature], own, 0)
+        _place(names.value(feature), forest.cuts.of(feature), by_feature[feature], own, 0)
         for feature, own in bits.items()
     ]
     return chain(places) if places else None
@@ -51,4 +51,4 @@ def _place(value: str, cuts: Array, traffic: Array, bits: list[int], known: int)
     middle = int(np.searchsorted(np.cumsum(traffic), traffic.sum() / 2))
     low = _place(value, cuts[:middle], traffic[:middle], bits[1:], known)
     high = _place(value, cuts[middle + 1 :], traffic[middle + 1 :], bits[1:], known + bits[0])
-    return f"CASE WHEN {value}<={DUCKDB.double(cuts[middle])} THEN {low} ELSE {high} END"
+    return f"CASE WHEN {value} <= {DUCKDB.double(cuts[middle])} THEN {low} ELSE {high} END"

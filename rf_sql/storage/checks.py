@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from rf_sql.decision import ISOTONIC, SIGMOID, Curve, Decision
-from rf_sql.dialects import family_of
-from rf_sql.features.feature import BOOLEAN_LEVELS, KINDS, Feature, Label
-from rf_sql.forest.arrays import EXTREME, LEAF, WHOLE_SHARE, Forest
+from rf_sql.decision import IDENTITY, ISOTONIC, LOG, LOGISTIC, SIGMOID, SOFTMAX, Curve, Head
+from rf_sql.dialects.duckdb import family_of
+from rf_sql.features.inputs import InputColumn
+from rf_sql.features.label import Label
+from rf_sql.forest.arrays import EXTREME, LEAF, WHOLE_SHARE, Forest, feature_of
 from rf_sql.parameters import CRITERIA
 from rf_sql.record import ModelRecord
 
@@ -22,24 +23,24 @@ def _require(holds: object, what: str) -> None:
 
 
 def check_model(model: ModelRecord) -> None:
+    _require(len({own.name for own in model.inputs}) == len(model.inputs), "inputs")
+    for own in (*model.inputs, model.label.column):
+        _check_input(own)
     _require(len(model.features) == model.forest.n_features > 0, "features")
-    _require(len({feature.name for feature in model.features}) == len(model.features), "features")
-    for feature in (*model.features, model.label.column):
-        _check_feature(feature)
+    for feature in model.features:
+        is_possible = 0 <= feature.input < len(model.inputs) and feature.transform.is_possible()
+        _require(is_possible, "features")
     _check_label(model.label)
-    _check_decision(model.decision, len(model.label.classes))
+    _check_head(model.head, len(model.label.classes))
     _check_cuts(model.forest)
-    _check_values(model.forest, model.label)
+    _check_values(model.forest, model.head)
     _check_trees(model.forest)
 
 
-def _check_feature(feature: Feature) -> None:
-    _require(feature.form in KINDS and feature.name and "\0" not in feature.name, "features")
-    _require(feature.spelling.decimal in (".", ",") and feature.spelling.markers, "spellings")
-    _require(len(set(feature.levels)) == len(feature.levels), "levels")
-    _require(feature.form != "boolean" or set(feature.levels) <= set(BOOLEAN_LEVELS), "levels")
-    numbers = [*feature.sentinels, *(map(float, feature.levels) if feature.form == "code" else ())]
-    _require(all(map(math.isfinite, numbers)), "levels")
+def _check_input(column: InputColumn) -> None:
+    _require(column.name and "\0" not in column.name, "inputs")
+    _require(column.spelling.decimal in (".", ",") and column.spelling.markers, "spellings")
+    _require(len(set(column.levels)) == len(column.levels) and column.is_possible(), "levels")
 
 
 def _check_label(label: Label) -> None:
@@ -52,15 +53,19 @@ def _check_label(label: Label) -> None:
     )
 
 
-def _check_decision(decision: Decision, n_classes: int) -> None:
-    _require(decision.positive in (0, 1), "classes")
+def _check_head(head: Head, n_classes: int) -> None:
+    links = {0: [LOG], 1: [], 2: [LOGISTIC, SOFTMAX]}.get(n_classes, [SOFTMAX])
+    _require(head.n_classes == n_classes and head.link in (IDENTITY, *links), "links")
+    _require(len(head.base) in (0, head.n_scores) and all(map(math.isfinite, head.base)), "scores")
+    _require(not head.sums_shares or (head.averaged and not head.base), "class shares")
+    _require(head.positive in (0, 1), "classes")
     _require(
-        decision.threshold is None or (n_classes == 2 and 0 <= decision.threshold <= 1),
+        head.threshold is None or (n_classes == 2 and 0 <= head.threshold <= 1),
         "thresholds",
     )
     expected = 1 if n_classes == 2 else n_classes * (n_classes > 2)
     _require(
-        len(decision.curves) in (0, expected) and all(map(_is_curve, decision.curves)),
+        len(head.curves) in (0, expected) and all(map(_is_curve, head.curves)),
         "calibration",
     )
 
@@ -81,11 +86,11 @@ def _check_cuts(forest: Forest) -> None:
     _require((np.abs(values) <= EXTREME).all() and np.isin(falls, starts).all(), "cuts")
 
 
-def _check_values(forest: Forest, label: Label) -> None:
+def _check_values(forest: Forest, head: Head) -> None:
     values = forest.values
     _require(np.isfinite(values).all() and np.isfinite(forest.gain).all(), "values")
     _require(((forest.weight >= 0) & (forest.weight <= 1)).all(), "weights")
-    if label.is_classification:
+    if head.sums_shares:
         whole = (values >= 0).all() and (values == np.floor(values)).all()
         _require(whole and (values.sum(axis=1) == WHOLE_SHARE).all(), "class shares")
 
@@ -95,16 +100,16 @@ def _check_trees(forest: Forest) -> None:
     _require(
         roots.ndim == 1 and len(roots) > 1 and roots[0] == 0 and (np.diff(roots) > 0).all(), "trees"
     )
-    n_cuts = np.repeat(np.diff(forest.cuts.starts), 2)
+    n_cuts = np.diff(forest.cuts.starts)
     for tree in range(forest.n_trees):
         nodes = forest.nodes[forest.span(tree)]
-        column, child = nodes["column"], nodes["child"]
-        _require(column.min() >= LEAF and column.max() < len(n_cuts), "features")
-        is_leaf = column == LEAF
+        feature, child = feature_of(nodes["side"]), nodes["child"]
+        _require(nodes["side"].min() >= LEAF and feature.max() < len(n_cuts), "features")
+        is_leaf = feature == LEAF
         _require((child * is_leaf).max() < len(forest.values), "leaves")
         _require(not (nodes["cut"] * is_leaf).any(), "leaves")
         splits = np.flatnonzero(~is_leaf)
-        _require((nodes["cut"][splits] < n_cuts[column[splits]]).all(), "cuts")
+        _require((nodes["cut"][splits] < n_cuts[feature[splits]]).all(), "cuts")
         # Splits take their children in order, so every node but the root has exactly one parent.
         lefts = np.arange(1, len(nodes), 2)
         _require(

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from rf_sql.files import PathLike, replacing
 from rf_sql.forest.arrays import NODE, Array, Cuts, Forest
 from rf_sql.record import ModelRecord
 from rf_sql.storage.checks import check_model
-from rf_sql.storage.schema import from_json
+from rf_sql.storage.migration import from_format_1
+from rf_sql.storage.schema import from_json, to_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "rf_sql"
 _CHECKSUM_TAG = b"rf_sql-sha256:"  # the file's SHA-256 follows, taken with zeros in its own place
 _BLANK = b"0" * 64
@@ -42,14 +44,9 @@ def to_bytes(model: ModelRecord) -> bytearray:
     arrays |= {"cut_value": forest.cuts.values, "leaf_value": forest.values.ravel()}
     n_rows = max(map(len, arrays.values()))
     table = pa.table({name: _padded(array, n_rows) for name, array in arrays.items()})
-    parameters = asdict(model.parameters) | {"n_jobs": None}
     metadata = {
         "format": FORMAT_VERSION,
-        "features": [asdict(feature) for feature in model.features],
-        "label": asdict(model.label),
-        "parameters": parameters,
-        "decision": asdict(model.decision),
-        "summary": asdict(model.summary),
+        **to_json(model),
         "roots": forest.roots.tolist(),
         "cut_starts": forest.cuts.starts.tolist(),
         "n_values": len(forest.values),
@@ -67,29 +64,36 @@ def to_bytes(model: ModelRecord) -> bytearray:
     return content
 
 
-def from_bytes(content: bytes, title: str) -> ModelRecord:
-    if _CHECKSUM_TAG not in content[-4096:] and _CHECKSUM_TAG not in content:
+def from_bytes(content: bytes, title: str, *, check: bool = True) -> ModelRecord:
+    is_pickle = content[:1] == b"\x80"  # of a model, which holds the file
+    if is_pickle or (_CHECKSUM_TAG not in content[-4096:] and _CHECKSUM_TAG not in content):
         raise RfSqlError(f"{title} is not an rf_sql model, or it was cut short.")
     where, checksum = _checksum(content)
     if content[where] != checksum:
         raise RfSqlError(f"{title} is damaged: its checksum does not match. Restore or retrain it.")
-    try:
+    with _invalid_if_it_fails(title):
         file = pq.ParquetFile(pa.BufferReader(content))
         metadata = json.loads(file.metadata.metadata[_KEY.encode()])
-        if (version := metadata["format"]) != FORMAT_VERSION:
-            raise RfSqlError(
-                f"{title} has format version {version!r}, and this rf_sql reads version "
-                f"{FORMAT_VERSION}. Upgrade rf_sql."
-            )
-        model = _model(metadata, file.read())
-        check_model(model)
-    except RfSqlError as error:
-        if str(error).startswith(title):
-            raise
-        raise RfSqlError(f"{title} is not a valid model: {error}") from error
-    except (pa.ArrowException, ValueError, TypeError, LookupError, OverflowError, OSError) as error:
-        raise RfSqlError(f"{title} is not a valid model: {error}.") from error
+        version = metadata["format"]
+    if version not in (1, FORMAT_VERSION):
+        raise RfSqlError(
+            f"{title} has format version {version!r}, and this rf_sql reads up to version "
+            f"{FORMAT_VERSION}. Upgrade rf_sql."
+        )
+    with _invalid_if_it_fails(title):
+        parts = metadata, file.read()
+        model = _model(*(from_format_1(*parts) if version == 1 else parts))
+        if check:
+            check_model(model)
     return model
+
+
+@contextmanager
+def _invalid_if_it_fails(title: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, ValueError, TypeError, LookupError, OverflowError, OSError) as error:
+        raise RfSqlError(f"{title} is not a valid model: {str(error).rstrip('.')}.") from error
 
 
 def _checksum(content: bytes | bytearray) -> tuple[slice, bytes]:
@@ -123,7 +127,7 @@ def _model(metadata: dict[str, Any], table: pa.Table) -> ModelRecord:
             own.buffers()[1], dtype, length, own.offset * np.dtype(dtype).itemsize
         ).copy()
 
-    n_nodes, width = int(roots[-1]), max(len(parts["label"].classes), 1)
+    n_nodes, width = int(roots[-1]), parts["head"].n_scores
     weight, gain = (column(name, n_nodes, np.float32) for name in ("weight", "gain"))
     nodes = np.empty(n_nodes, NODE)
     for name in NODE.names or ():

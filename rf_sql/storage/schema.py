@@ -1,4 +1,4 @@
-"""Rebuilds a model's records from JSON, holding every value to its declared type."""
+"""A model's records as JSON, and back, with every value held to its declared type."""
 
 import dataclasses
 import types
@@ -6,18 +6,36 @@ import typing
 from functools import cache
 from typing import Any
 
-from rf_sql.decision import Decision
-from rf_sql.features.feature import Feature, Label
+from rf_sql.decision import Head
+from rf_sql.features.feature import TRANSFORMS, Feature, Transform
+from rf_sql.features.inputs import FORMS, InputColumn
+from rf_sql.features.label import Label
 from rf_sql.parameters import Parameters
-from rf_sql.record import Summary
+from rf_sql.record import ModelRecord, Summary
 
 _PARTS = {
+    "inputs": tuple[InputColumn, ...],
     "features": tuple[Feature, ...],
+    "head": Head,
     "label": Label,
-    "decision": Decision,
     "summary": Summary,
 }
+_BY_FORM: dict[Any, Any] = {InputColumn: FORMS, Transform: TRANSFORMS}  # "form" picks the class
 _hints: Any = cache(typing.get_type_hints)
+
+
+def to_json(model: ModelRecord) -> dict[str, Any]:
+    parameters = vars(model.parameters) | {"n_jobs": None}
+    return {name: _plain(getattr(model, name)) for name in _PARTS} | {"parameters": parameters}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    if not dataclasses.is_dataclass(value):
+        return value
+    found = {own.name: _plain(getattr(value, own.name)) for own in dataclasses.fields(value)}
+    return {"form": value.form} | found if isinstance(value, InputColumn | Transform) else found
 
 
 def from_json(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -38,8 +56,9 @@ def _typed(value: Any, declared: Any) -> Any:
     if origin is dict and isinstance(value, dict):
         return {key: _typed(item, inner[1]) for key, item in value.items()}
     if dataclasses.is_dataclass(declared) and isinstance(value, dict):
-        hints = _hints(declared)
-        return declared(**{name: _typed(item, hints[name]) for name, item in value.items()})  # type: ignore[operator]
+        value = dict(value)
+        kind: Any = _BY_FORM[declared][value.pop("form")] if declared in _BY_FORM else declared
+        return kind(**{name: _typed(item, _hints(kind)[name]) for name, item in value.items()})
     if type(value) is declared or (declared is float and type(value) is int):
         return value
     raise TypeError(f"a value is not of type {getattr(declared, '__name__', declared)}")

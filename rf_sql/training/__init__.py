@@ -1,1 +1,1 @@
-"""The training core: NumPy arrays in, a Forest out."""
+"""From users' data to a model: reading the table, fitting, calibrating, tuning and sizing."""

@@ -13,7 +13,8 @@ from samples import mixed
 
 import rf_sql
 from rf_sql import RfSqlError
-from rf_sql.decision import Curve, Decision
+from rf_sql.decision import Curve, Head
+from rf_sql.features.inputs import CodeInput, NumberInput
 from rf_sql.storage import container
 
 FIXTURES = Path(__file__).with_name("format1")
@@ -67,15 +68,15 @@ def test_foreign_and_newer_files_are_refused(binary, reloaded, tmp_path, monkeyp
         with pytest.raises(RfSqlError, match="not an rf_sql model"):
             reloaded(content)
     with monkeypatch.context() as patch:
-        patch.setattr(container, "FORMAT_VERSION", 2)
+        patch.setattr(container, "FORMAT_VERSION", 3)
         newer = container.to_bytes(binary)
-    with pytest.raises(RfSqlError, match=r"version 2.*Upgrade"):
+    with pytest.raises(RfSqlError, match=r"version 3.*Upgrade"):
         reloaded(newer)
 
 
 def with_node(model, field, value, leaf=False):
     nodes = model.forest.nodes.copy()
-    nodes[field][np.argmax((nodes["column"] < 0) == leaf)] = value
+    nodes[field][np.argmax((nodes["side"] < 0) == leaf)] = value
     return with_forest(model, nodes=nodes)
 
 
@@ -83,16 +84,16 @@ def with_forest(model, **changes):
     return replace(model, forest=replace(model.forest, **changes))
 
 
-def with_feature(model, **changes):
-    return replace(model, features=(replace(model.features[0], **changes), *model.features[1:]))
+def with_input(model, form=NumberInput, **changes):
+    return replace(model, inputs=(model.inputs[0].as_form(form, **changes), *model.inputs[1:]))
 
 
 ATTACK = "0); DROP TABLE t; --"
 IMPOSSIBLE = {
     "a child past the end": lambda model: with_node(model, "child", 10**6),
     "a loop": lambda model: with_node(model, "child", 0),
-    "a feature past the end": lambda model: with_node(model, "column", 10),
-    "a negative feature": lambda model: with_node(model, "column", -7),
+    "a feature past the end": lambda model: with_node(model, "side", 10),
+    "a negative feature": lambda model: with_node(model, "side", -7),
     "a cut past the end": lambda model: with_node(model, "cut", 10**6),
     "a cut in a leaf": lambda model: with_node(model, "cut", 10**6, leaf=True),
     "a value past the end": lambda model: with_node(model, "child", 10**6, leaf=True),
@@ -103,12 +104,12 @@ IMPOSSIBLE = {
     "NaN shares": lambda model: with_forest(model, values=model.forest.values * np.nan),
     "too few features": lambda model: replace(model, features=model.features[1:]),
     "SQL as a type": lambda model: replace(model, label=replace(model.label, sql_type=ATTACK)),
-    "SQL as a form": lambda model: with_feature(model, form=ATTACK),
-    "SQL as a sentinel": lambda model: with_feature(model, sentinels=(ATTACK,)),
-    "SQL as a code": lambda model: with_feature(model, form="code", levels=(ATTACK,)),
-    "SQL as a threshold": lambda model: replace(model, decision=Decision(threshold=ATTACK)),
+    "SQL as a form": lambda model: with_input(model, type("Odd", (NumberInput,), {"form": ATTACK})),
+    "SQL as a sentinel": lambda model: with_input(model, sentinels=(ATTACK,)),
+    "SQL as a code": lambda model: with_input(model, CodeInput, levels=(ATTACK,)),
+    "SQL as a threshold": lambda model: replace(model, head=Head(2, threshold=ATTACK)),
     "SQL as a curve": lambda model: replace(
-        model, decision=Decision(curves=(Curve("sigmoid", (ATTACK, 1.0)),))
+        model, head=Head(2, curves=(Curve("sigmoid", (ATTACK, 1.0)),))
     ),
     "SQL as a row count": lambda model: replace(model, summary=replace(model.summary, rows=ATTACK)),
 }

@@ -13,7 +13,7 @@ import pytest
 
 import rf_sql
 from rf_sql import RfSqlError
-from rf_sql.data import delimited
+from rf_sql.data import delimited, spool
 
 HEADER = ["price", "rooms", "town", "sold", "garden", "quick"]
 
@@ -122,7 +122,7 @@ def outcome(path, label="quick", **options):
         for name, value in options.items()
         if name not in ("na", "decimal", "date_format")
     }
-    return [feature.kind for feature in model.features], model.score(
+    return [feature.kind for feature in model.inputs], model.score(
         path, keep=[], **reading
     ).fetchall()
 
@@ -153,7 +153,7 @@ def test_other_formats_and_flags(saved, clean, tmp_path, monkeypatch):
     assert outcome(saved(text(header=None)), "column5", header=False) == clean
     assert outcome(saved("a,b,c,d,e,f\n" + CLEAN), skip=1) == clean
     assert outcome(saved(text(only("rooms", lambda value: value or "-200.0"))), na=-200) == clean
-    monkeypatch.setattr(delimited, "_BYTES_IN_MEMORY", 100)
+    monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 100)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
     assert outcome(saved(SAME["totals"])) == clean
 
@@ -207,14 +207,14 @@ def test_negative_numbers_as_accounts_write_them(saved, positive, negative, deli
     def read(positive, negative, delimiter):
         values = [(negative if k % 3 else positive).format(k) for k in range(40)]
         model = rf_sql.train(path := saved(column(values, delimiter)), "y", n_estimators=5)
-        return model.features[0].bounds, model.score(path, keep=[]).fetchall()
+        return model.inputs[0].bounds, model.score(path, keep=[]).fetchall()
 
     assert read(positive, negative, delimiter) == read("{}.5", "-{}.5", ",")
 
 
 def test_a_flag_settles_what_is_ambiguous(saved):
     def bounds(content, **options):
-        return rf_sql.train(saved(content), "y", **options).features[0].bounds
+        return rf_sql.train(saved(content), "y", **options).inputs[0].bounds
 
     assert bounds(column(["2.500", "950"]), decimal=",") == (950, 2500)
     assert bounds(column(["2.500", "950"]), decimal=".") == (2.5, 950)
@@ -223,7 +223,7 @@ def test_a_flag_settles_what_is_ambiguous(saved):
         32 * 86400,
     )
     assert bounds("x;z;y\n2.500;1,5;a\n950;2;b\n") == (950, 2500)
-    assert rf_sql.train(saved(column(["NA", "ZA"])), "y", default_na=False).features[0].levels == (
+    assert rf_sql.train(saved(column(["NA", "ZA"])), "y", default_na=False).inputs[0].levels == (
         "NA",
         "ZA",
     )
@@ -245,7 +245,7 @@ def test_no_line_is_dropped_in_silence(saved, notices, form, words):
 
 def test_numbers_become_categories_only_with_a_notice(saved, notices):
     for values in (["007", "012"], ["1", "2", "3+"], ["1", "2", "2-"]):
-        assert rf_sql.train(saved(column(values)), "y").features[0].kind == "category"
+        assert rf_sql.train(saved(column(values)), "y").inputs[0].kind == "category"
         assert "Column 'x'" in notices()
 
 
@@ -279,7 +279,7 @@ def test_useless_columns_are_left_out_with_their_reasons():
     assert rf_sql.train(table, "y").summary.left_out == dict(
         zip(table.column_names, reasons, strict=False)
     )
-    assert [own.name for own in rf_sql.train(table, "y", features="line,code").features] == [
+    assert [own.name for own in rf_sql.train(table, "y", features="line,code").inputs] == [
         "line",
         "code",
     ]
@@ -317,7 +317,7 @@ def test_partition_folders_are_columns(tmp_path):
     for region in ("east", "west"):
         (tmp_path / f"region={region}").mkdir()
         (tmp_path / f"region={region}/a.csv").write_text(f"x,y\n1,{region}\n")
-    assert rf_sql.train(tmp_path / "*/a.csv", "y").features[0].levels == ("east", "west")
+    assert rf_sql.train(tmp_path / "*/a.csv", "y").inputs[0].levels == ("east", "west")
 
 
 def test_files_may_differ_in_the_order_case_and_width_of_columns(tmp_path, monkeypatch):

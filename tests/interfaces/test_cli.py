@@ -211,7 +211,7 @@ def test_gates_and_verify_set_the_exit_status(run):
     )
     assert json.loads(failed.stdout)["roc_auc"] < 0.999
     Path("bad.sql").write_text(
-        run("compile", "m.forest", "--table", "t").stdout.replace("l0<=", "l0<")
+        run("compile", "m.forest", "--table", "t").stdout.replace("size_lo <=", "size_lo <")
     )
     run("verify", "m.forest", "--sql", "bad.sql", "--table", "t", fails="differs")
 

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rf_sql
 from rf_sql import RandomForestClassifier, RandomForestRegressor, RfSqlError
-from rf_sql.scoring.verify import edge_rows
+from rf_sql.scoring.edge_rows import edge_rows
 
 NAMES = [
     "RandomForestClassifier",
@@ -92,9 +92,7 @@ def test_no_column_is_ever_dropped():
     )
     fitted = RandomForestRegressor(3).fit(frame, pd.Series(range(50), name="price"))
     assert (
-        list(fitted.feature_names_in_)
-        == [own.name for own in fitted.model_.features]
-        == list(frame)
+        list(fitted.feature_names_in_) == [own.name for own in fitted.model_.inputs] == list(frame)
     )
     assert (len(fitted.feature_importances_), fitted.model_.label.name) == (6, "price")
     assert (
@@ -106,7 +104,7 @@ def test_no_column_is_ever_dropped():
 def test_text_is_numbers_only_if_all_of_it_was_in_fit():
     X = np.array([["A1", "1.5"], ["10", "2.5"], ["20", "0.5"]], object)
     fitted = RandomForestClassifier(1, bootstrap=False).fit(X, [0, 1, 0])
-    assert [own.kind for own in fitted.model_.features] == ["category", "number"]
+    assert [own.kind for own in fitted.model_.inputs] == ["category", "number"]
     assert list(fitted.predict(X[1:2])) == [1]
     assert "predicted_churn" in rf_sql.from_sklearn(
         fitted, label="churn", features=["a", "b"]

@@ -11,8 +11,8 @@ from samples import AWKWARD, as_table, awkward, mixed, numbers
 
 import rf_sql
 from rf_sql import RfSqlError
-from rf_sql.scoring.verify import edge_rows
-from rf_sql.sql.bigquery_walk import node_table
+from rf_sql.scoring.edge_rows import edge_rows
+from rf_sql.sql.layouts.nodes import node_table
 
 SERVERS = [pytest.param(name, marks=pytest.mark.engines) for name in ("postgres", "spark")]
 GOOGLE = pytest.param("bigquery", marks=pytest.mark.xdist_group("zetasql"))

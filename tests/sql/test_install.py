@@ -7,7 +7,7 @@ from samples import mixed
 
 import rf_sql
 from rf_sql import RfSqlError
-from rf_sql.scoring import install
+from rf_sql.scoring import catalogue
 
 
 def objects(con):
@@ -80,7 +80,7 @@ def test_an_interrupted_install_leaves_the_previous_model(binary, con, monkeypat
     def interrupt(model):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(install, "to_bytes", interrupt)
+    monkeypatch.setattr(catalogue, "to_bytes", interrupt)
     with pytest.raises(KeyboardInterrupt):
         binary.with_threshold(0.1).install(con, "m", replace=True)
     assert objects(con) == before

@@ -11,14 +11,16 @@ from parity import assert_matches_kernel, assert_sql_is_the_model, run_compiled
 from samples import as_table, awkward, mixed, numbers
 
 import rf_sql
+from rf_sql.decision import Head
+from rf_sql.features.arrays import label_of
 from rf_sql.features.feature import Feature
-from rf_sql.fitting.arrays import label_of
+from rf_sql.features.inputs import NumberInput
 from rf_sql.forest.arrays import LEAF
 from rf_sql.forest.build import from_thresholds, to_shares
 from rf_sql.parameters import Parameters
 from rf_sql.record import Summary
-from rf_sql.scoring.verify import edge_rows
-from rf_sql.sql import layouts
+from rf_sql.scoring.edge_rows import edge_rows
+from rf_sql.sql.layouts import choice
 
 KINDS = ["binary", "multiclass", "regression"]
 ONE_TREE = {"n_estimators": 1, "bootstrap": False}
@@ -28,7 +30,7 @@ ROUTES = ["case", "table", "batches", "native", "installed case", "installed tab
 def scored_by(route, model, data, con, monkeypatch):
     con.from_arrow(data).create("given")
     if route == "batches":
-        monkeypatch.setattr(layouts, "BATCH_NODES", 40)
+        monkeypatch.setattr(choice, "BATCH_NODES", 40)
         return model.score("given", layout="case", con=con).fetchall()
     if route in ("case", "table"):
         return model.score("given", layout=route, con=con).fetchall()
@@ -53,11 +55,17 @@ def leaves_only(values, classes=None):
     values = (
         np.array(values, float)[:, None] if classes is None else to_shares(np.array(values, float))
     )
-    forest = from_thresholds(
-        1, column=np.full(n, LEAF), child=np.arange(n), values=values, **arrays
-    )
+    forest = from_thresholds(1, side=np.full(n, LEAF), child=np.arange(n), values=values, **arrays)
     label = label_of("y", None if classes is None else np.array(classes))
-    return rf_sql.Model((Feature("x0"),), label, forest, Parameters(n), Summary(1))
+    return rf_sql.Model(
+        (NumberInput("x0"),),
+        (Feature(0),),
+        forest,
+        Head(len(label.classes)),
+        label,
+        Parameters(n),
+        Summary(1),
+    )
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -125,7 +133,7 @@ def test_edge_rows_reach_every_leaf_and_sit_on_every_cut():
     fitted = rf_sql.RandomForestRegressor(2, random_state=0).fit(X, y)
     forest, rows = fitted.model_.forest, np.column_stack(edge_rows(fitted.model_).columns)
     reached = np.unique(fitted.apply(rows) + forest.roots[:-1])
-    np.testing.assert_array_equal(reached, np.flatnonzero(forest.nodes["column"] == LEAF))
+    np.testing.assert_array_equal(reached, np.flatnonzero(forest.nodes["side"] == LEAF))
     assert np.isin(forest.cuts.values, rows).all()
 
 
@@ -204,8 +212,8 @@ def test_each_tree_is_written_once_so_size_follows_nodes():
     X, y = numbers(2000, 4)
     for n_trees in (2, 8):
         model = rf_sql.train(as_table(X, y), "y", n_estimators=n_trees)
-        trees = [line for line in model.to_sql("t").splitlines() if " AS tree" in line]
-        assert "".join(trees).count("WHEN") == (model.forest.n_nodes - n_trees) / 2
+        trees = model.to_sql("t").split("rf_trees AS")[1].split("FROM rf_sides")[0]
+        assert trees.count("WHEN") == (model.forest.n_nodes - n_trees) / 2
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -238,8 +246,15 @@ def test_a_view_that_never_repeats_itself_keeps_rows_with_their_predictions(layo
 @pytest.mark.parametrize("route", ROUTES)
 def test_columns_named_like_our_aliases_change_nothing(route, con, monkeypatch):
     names = [
-        "x1",
-        "l0",
+        "a",
+        "a_lo",
+        "a_value",
+        "in:a",
+        "row_place",
+        "rf_sql_row",
+        "node",
+        "walking",
+        "predicted",
         "rf_source",
         "tree0",
         "total0",
@@ -263,8 +278,8 @@ def test_verify_passes_the_real_query_and_catches_damaged_ones(binary):
     assert binary.verify(sql=sql, table="people")
     head, trees = sql.split("rf_trees AS")
     for old, new in [
-        ("l0<=", "l0<"),
-        ("h0<=", "l0<="),
+        ("size_lo <=", "size_lo <"),
+        ("size_hi <=", "size_lo <="),
         ("tree3 +", "tree4 +"),
         ("p1 > p0", "p1 < p0"),
     ]:

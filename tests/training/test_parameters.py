@@ -10,7 +10,7 @@ import rf_sql
 from rf_sql import RfSqlError
 from rf_sql.forest.arrays import LEAF
 from rf_sql.parameters import NAMES, Parameters
-from rf_sql.scoring.verify import edge_rows
+from rf_sql.scoring.edge_rows import edge_rows
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
 DETERMINISTIC = [
@@ -97,7 +97,7 @@ def test_max_features_sets_how_often_the_best_feature_is_drawn(rule, count):
     X, _ = numbers(60, n_features=60)
     fitted = rf_sql.RandomForestClassifier(1500, max_features=rule, max_depth=1, random_state=0)
     forest = fitted.fit(X, X[:, 0] > 0).model_.forest
-    assert np.mean(forest.nodes["column"][forest.roots[:-1]] < 2) == pytest.approx(
+    assert np.mean(forest.nodes["side"][forest.roots[:-1]] < 2) == pytest.approx(
         count / 60, abs=0.03
     )
 
@@ -119,7 +119,7 @@ def test_extra_trees_cut_at_random_and_see_every_row():
     x = np.arange(1000.0)[:, None]
     fitted = rf_sql.ExtraTreesRegressor(200, max_depth=1, random_state=0).fit(x, x[:, 0])
     forest = fitted.model_.forest
-    assert np.std(forest.thresholds()[forest.nodes["column"] != LEAF]) == pytest.approx(289, abs=35)
+    assert np.std(forest.thresholds()[forest.nodes["side"] != LEAF]) == pytest.approx(289, abs=35)
     X, y = numbers(300, 3)
     assert rf_sql.ExtraTreesClassifier(1).fit(X, y).score(X, y) == 1
     assert (

@@ -12,7 +12,7 @@ from sklearn import metrics
 
 import rf_sql
 from rf_sql import RfSqlError
-from rf_sql.scoring.verify import edge_rows
+from rf_sql.scoring.edge_rows import edge_rows
 
 TRAIN, TEST = alerts.split()
 
@@ -225,4 +225,4 @@ def test_a_sample_is_repeatable_and_spread_over_the_table():
     )
     assert first.summary.rows == 500
     assert first.digest == again.digest != other.digest
-    assert first.features[0].bounds[1] > 7000
+    assert first.inputs[0].bounds[1] > 7000

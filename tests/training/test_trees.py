@@ -36,7 +36,7 @@ def naive_best_gain(X, y, weights, criterion):
 
 def naive_leaf(forest, row):
     node, cuts = 0, forest.thresholds()
-    while (column := forest.nodes[node]["column"]) != LEAF:
+    while (column := forest.nodes[node]["side"]) != LEAF:
         value = row[column >> 1]
         node = forest.nodes[node]["child"] + (column & 1 if np.isnan(value) else value > cuts[node])
     return node
@@ -168,14 +168,14 @@ def test_a_missing_value_does_not_change_the_gain(seed):
 
 
 def test_a_bootstrap_holds_63_percent_of_the_rows_and_follows_weights():
+    from rf_sql.kernels.growing.bagging import plan_bagging, rows_left_out
     from rf_sql.parameters import Parameters
-    from rf_sql.training.bagging import plan_bagging, rows_left_out
 
     assert len(
-        rows_left_out(plan_bagging(Parameters(), 50_000, None), 0)
+        rows_left_out(plan_bagging(Parameters(), 50_000, None, False), 0)
     ) / 50_000 == pytest.approx(0.368, abs=0.006)
     weights = np.tile([0.0, 1.0, 2.0], 20_000)
-    out = rows_left_out(plan_bagging(Parameters(), len(weights), weights), 0)
+    out = rows_left_out(plan_bagging(Parameters(), len(weights), weights, True), 0)
     np.testing.assert_allclose(np.bincount(out % 3) / 20_000, np.exp([0, -1, -2]), atol=0.01)
 
 

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 import pytest
 
-from rf_sql import vectors
-from rf_sql.vectors import INT32S, INT64S, add_to, gather, load, repeated, store, widened
+from rf_sql.kernels import vectors
+from rf_sql.kernels.vectors import INT32S, INT64S, add_to, gather, load, repeated, store, widened
 
 RANDOM = np.random.default_rng(0)
 

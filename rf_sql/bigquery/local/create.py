@@ -17,15 +17,15 @@ from rf_sql.data.connections import Connection
 from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
 from rf_sql.data.source import Source, check_names
-from rf_sql.dialects import DUCKDB, family_of
+from rf_sql.dialects import DUCKDB
+from rf_sql.dialects.duckdb import family_of
 from rf_sql.errors import RfSqlError, listed, log
-from rf_sql.fitting import workflow
-from rf_sql.fitting.imported import renamed
-from rf_sql.fitting.table import Request
 from rf_sql.forest.arrays import Array
 from rf_sql.parameters import CLASSIFICATION, Parameters
 from rf_sql.record import Selection
 from rf_sql.scoring.install import is_installed
+from rf_sql.training import workflow
+from rf_sql.training.table import Request
 
 _ROLES = ("INSTANCE_WEIGHT_COL", "DATA_SPLIT_COL")
 
@@ -52,7 +52,9 @@ def create_model(con: Connection, statement: Any) -> None:
         for own in source.types
     )
     # A query has no order of its own, and the forest should not depend on chance.
-    rows = con.sql(f"SELECT {', '.join(columns)} FROM ({query}) ORDER BY ALL").to_arrow_table()
+    rows = con.sql(
+        f"SELECT {', '.join(columns)} FROM ({query}) ORDER BY ALL ASC NULLS LAST"
+    ).to_arrow_table()
     if rows[label].null_count:
         raise RfSqlError(
             f"The label {label!r} is NULL in {rows[label].null_count:,} row(s), "
@@ -69,12 +71,12 @@ def create_model(con: Connection, statement: Any) -> None:
         label, task, features, categorical=texts, selection=Selection(options.get(_ROLES[0]))
     )
     trained = open_source(rows.filter(~held), con, ReadOptions())
-    model = workflow.train(trained, request, Parameters(**settings), workflow.Extras())
+    model = workflow.train(trained, request, Parameters(**settings), workflow.Steps())
     judged = open_source(rows.filter(held), con, ReadOptions()) if held.any() else trained
     measured = results.at_training(model, judged)
     # Under their own names, computed features could be fed raw columns by mistake outside a script.
-    model = renamed(
-        model, None, [own.name + COMPUTED * (own.name in inputs) for own in model.features]
+    model = model.renamed(
+        None, [own.name + COMPUTED * (own.name in inputs) for own in model.inputs]
     )
     inputs = {own + COMPUTED: sql for own, sql in inputs.items()}
     store_model(con, LocalModel(name, model, inputs, measured))

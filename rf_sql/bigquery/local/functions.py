@@ -11,9 +11,8 @@ from rf_sql.data.connections import Connection
 from rf_sql.data.source import Source
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError
-from rf_sql.features.matching import feature_columns
+from rf_sql.features.matching import column_names
 from rf_sql.scoring.install import macro_name
-from rf_sql.sql.steps import class_literal
 
 # The settings that each function takes.
 _FUNCTIONS = {
@@ -29,8 +28,8 @@ def expand_calls(con: Connection, node: Any) -> None:
     """Work from the inside out, and WITH first, so that a call's input is always plain SQL."""
     for child in sorted(node.iter_expressions(), key=lambda child: not isinstance(child, exp.With)):
         expand_calls(con, child)
-    if isinstance(node, exp.Table) and isinstance(node.this, MLCall):
-        node.set("this", exp.var(f"({_result_sql(con, node.this)})"))
+    if call := MLCall.of(node):
+        node.set("this", exp.var(f"({_result_sql(con, call, node)})"))
     elif isinstance(node, exp.Unnest) and node.expressions[0].name.lower().endswith("_probs"):
         _spread_fields(node)
 
@@ -44,14 +43,14 @@ def _spread_fields(unnest: Any) -> None:
         unnest.replace(exp.Table(this=exp.var(spread)))
 
 
-def _result_sql(con: Connection, call: MLCall) -> str:
-    function, data = call.this, call.args.get("data")
+def _result_sql(con: Connection, call: MLCall, node: Any) -> str:
+    function, data = call.function, call.data
     if function not in _FUNCTIONS:
         raise RfSqlError(
             f"ML.{function} is not available locally. These are: ML.{', ML.'.join(_FUNCTIONS)}."
         )
     settings = _settings(call)
-    local = find_model(con, call.args["model"])
+    local = find_model(con, call.model)
     if function == "FEATURE_IMPORTANCE":
         return _values_sql(results.feature_importance(local.model))
     if data is None:
@@ -62,9 +61,9 @@ def _result_sql(con: Connection, call: MLCall) -> str:
         return _values_sql(local.results[function])
     model = local.model.with_threshold(settings.get("threshold"))
     rows = Source(
-        con.sql(_in_scope(call, to_duckdb(data))), con, title=f"the input of ML.{function}"
+        con.sql(_in_scope(node, to_duckdb(data))), con, title=f"the input of ML.{function}"
     )
-    feature_columns([own for own in model.features if own.name not in local.inputs], rows)
+    column_names([own for own in model.inputs if own.name not in local.inputs], rows)
     if function == "PREDICT":
         return _predict_sql(
             local,
@@ -75,14 +74,14 @@ def _result_sql(con: Connection, call: MLCall) -> str:
         )
     label = DUCKDB.identifier(rows.column(model.label.name, "the label"))
     prepared = Source(
-        con.sql(_in_scope(call, local.prepared(to_duckdb(data), label))), con, title=rows.title
+        con.sql(_in_scope(node, local.prepared(to_duckdb(data), label))), con, title=rows.title
     )
     return _values_sql(results.measured(function, model, prepared, settings.get("thresholds", ())))
 
 
 def _settings(call: MLCall) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    for argument in call.expressions:
+    for argument in call.settings:
         if isinstance(argument, exp.Struct):
             settings |= {
                 field.alias_or_name.lower(): constant(field) for field in argument.expressions
@@ -91,8 +90,8 @@ def _settings(call: MLCall) -> dict[str, Any]:
             settings["thresholds"] = _generated(argument)
         else:
             settings["thresholds"] = constant(argument)
-    if extra := set(settings) - _FUNCTIONS[call.this]:
-        raise RfSqlError(f"ML.{call.this} takes no {extra.pop()!r} in a local run.")
+    if extra := set(settings) - _FUNCTIONS[call.function]:
+        raise RfSqlError(f"ML.{call.function} takes no {extra.pop()!r} in a local run.")
     if not isinstance(settings.get("threshold", 0), int | float):
         raise RfSqlError("threshold must be a number from 0 to 1.")
     return settings
@@ -129,14 +128,11 @@ def _predict_sql(
 ) -> str:
     label = local.model.label
     predicted, *chances = map(DUCKDB.identifier, label.output_names)
-    classes = [class_literal(name, label.sql_type, DUCKDB) for name in label.classes]
+    classes = [DUCKDB.class_value(name, label.sql_type) for name in label.classes]
     choice = predicted
     if threshold is not None:
-        positive = local.model.decision.positive
-        choice = (
-            f"CASE WHEN {chances[positive]} > {DUCKDB.double(threshold)} THEN {classes[positive]} "
-            f"ELSE {classes[1 - positive]} END"
-        )
+        second_wins = local.model.with_threshold(threshold).head.second_wins_sql(chances, DUCKDB)
+        choice = f"CASE WHEN {second_wins} THEN {classes[1]} ELSE {classes[0]} END"
     outputs = {predicted: choice}
     if classes:
         pairs = ", ".join(

@@ -8,12 +8,13 @@ import numpy as np
 
 from rf_sql.bigquery.local.models import COMPUTED
 from rf_sql.data.source import Source
+from rf_sql.decision import Prediction
+from rf_sql.dialects.text import distinct_names
 from rf_sql.errors import RfSqlError
-from rf_sql.features.feature import distinct_names
-from rf_sql.forest.arrays import LEAF, Array
-from rf_sql.inspection.evaluation import predict_means, read_labelled
-from rf_sql.inspection.metrics import Ranking, measure
-from rf_sql.record import METRICS, ModelRecord, Prediction
+from rf_sql.forest.arrays import Array
+from rf_sql.inspection.evaluation import predict, read_labelled
+from rf_sql.inspection.metrics import RocCounts, measure
+from rf_sql.record import METRICS, ModelRecord
 
 Table = dict[str, list[Any]]  # column: values
 
@@ -45,14 +46,14 @@ def _unmet_need(function: str, model: ModelRecord) -> str | None:
 
 
 def _predicted(model: ModelRecord, source: Source) -> tuple[Array, Prediction]:
-    matrix, y = read_labelled(model.features, model.label, source, None)
-    return y, model.conclude(predict_means(model, matrix))
+    matrix, y, _ = read_labelled(model.reader, source, warn_if_trained=False)
+    return y, predict(model, matrix)
 
 
 def _table(
     function: str, model: ModelRecord, y: Array, prediction: Prediction, thresholds: Sequence[float]
 ) -> Table:
-    label, positive = model.label, model.decision.positive
+    label, positive = model.label, model.head.positive
     if function == "ROC_CURVE" and prediction.probabilities is not None:
         return _roc_curve(y == positive, prediction.probabilities[:, positive], thresholds)
     metrics = measure(y, prediction, positive)
@@ -65,12 +66,12 @@ def _table(
 
 
 def _roc_curve(is_positive: Array, chances: Array, thresholds: Sequence[float]) -> Table:
-    ranking = Ranking.of(is_positive, chances)
+    counts_above = RocCounts.of(is_positive, chances)
     if not len(points := np.array(thresholds, float)):
         quantiles = np.quantile(chances, np.linspace(0, 1, _ROC_POINTS), method="nearest")
         points = np.unique(quantiles)[::-1]
-    reached = np.searchsorted(-ranking.scores, -points, side="right")
-    true, false = (np.append(0, counts) for counts in ranking[1:])
+    reached = np.searchsorted(-counts_above.scores, -points, side="right")
+    true, false = (np.append(0, counts) for counts in counts_above[1:])
     return {
         "threshold": points.tolist(),
         "recall": (true[reached] / max(true[-1], 1)).tolist(),
@@ -85,16 +86,16 @@ def _roc_curve(is_positive: Array, chances: Array, thresholds: Sequence[float]) 
 def feature_importance(model: ModelRecord) -> Table:
     """The number of splits on each feature, and their mean gain and mean number of rows."""
     forest = model.forest
-    is_split = forest.nodes["column"] != LEAF
-    feature = forest.nodes["column"][is_split] >> 1
-    counts = np.bincount(feature, minlength=forest.n_features)
+    is_split = forest.is_split
+    feature = model.input_of_feature[forest.features()[is_split]]
+    counts = np.bincount(feature, minlength=len(model.inputs))
 
     def mean(shares: Array) -> list[float]:
-        totals = np.bincount(feature, shares[is_split], forest.n_features) * model.summary.rows
+        totals = np.bincount(feature, shares[is_split], len(model.inputs)) * model.summary.rows
         return (totals / np.maximum(counts, 1)).tolist()
 
     return {
-        "feature": [own.name.removesuffix(COMPUTED) for own in model.features],
+        "feature": [own.name.removesuffix(COMPUTED) for own in model.inputs],
         "importance_weight": counts.tolist(),
         "importance_gain": mean(forest.gain),
         "importance_cover": mean(forest.weight),

@@ -8,7 +8,7 @@ from rf_sql.bigquery.local.create import create_model
 from rf_sql.bigquery.local.functions import expand_calls
 from rf_sql.bigquery.local.models import drop_model
 from rf_sql.bigquery.parsing import MLCall, parse_script, to_duckdb
-from rf_sql.data.connections import Connection, Relation, explained
+from rf_sql.data.connections import Connection, Relation, check_connection, explained
 from rf_sql.errors import RfSqlError, log
 
 _SQUEEZED = (
@@ -18,18 +18,20 @@ _SQUEEZED = (
 
 
 def run_script(con: Connection, sql: str) -> Relation | None:
+    check_connection(con)
     statements = parse_script(sql)
     for statement in statements:
         if isinstance(statement, exp.Command | exp.Declare | exp.Set | exp.Export):
             start = statement.sql("bigquery", comments=False)[:60]
             raise RfSqlError(f"This statement has no local meaning, so nothing was run: {start}")
-        if any(step.alias == "rf_sides" for step in statement.find_all(exp.CTE)):
+        if any("%T" in call.this.name for call in statement.find_all(exp.Format)):
             raise RfSqlError(
-                "This is compiled scoring SQL, which cannot be translated for DuckDB. "
-                "rf-sql score gives the same predictions locally."
+                "FORMAT('%T') has no local meaning. In place of compiled scoring SQL, which uses "
+                "it, rf-sql score gives the same predictions locally."
             )
     if any(
-        statement.find(MLCall) or _is_about_model(statement, exp.Create) for statement in statements
+        any(map(MLCall.of, statement.find_all(exp.Table))) or _is_about_model(statement, exp.Create)
+        for statement in statements
     ):
         log.warning(_SQUEEZED)
     result = None
@@ -69,4 +71,3 @@ def _localise_names(con: Connection, statement: Any) -> None:
     for table in statement.find_all(exp.Table):
         is_ambiguous = clashes and table.db.lower() == database.lower()
         table.set("catalog", exp.to_identifier(database, quoted=True) if is_ambiguous else None)
-        table.meta.pop("quoted_table", None)

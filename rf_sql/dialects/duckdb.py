@@ -1,0 +1,172 @@
+"""DuckDB. Its reader is the reference: training reads its values through these expressions."""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rf_sql.dialects import base
+from rf_sql.dialects.base import Dialect, Refuse
+from rf_sql.dialects.spelling import (
+    ENDS_IN_ZONE,
+    GROUP_MARKS,
+    ISO_DATE,
+    LEDGER_MINUS,
+    Spelling,
+    number_pattern,
+)
+from rf_sql.dialects.text import case_of, concatenated
+
+_SHORT_LIST = 4  # up to this many levels, comparing each is quicker than hashing
+_SHORT_CODE_LIST = 100  # the same for numbers, which have to be printed first
+_LONGEST_ENUM = 128  # a cast that fails takes time for each member, as it words its complaint
+_PRINTED_ALIKE = r"-?\d{1,15}\.0"  # by Python and DuckDB
+
+
+class DuckDB(Dialect):
+    name, title = "duckdb", "DuckDB"
+    layouts = ("case", "table")
+    max_case_nodes = 120_000
+    packs_lanes = reads_formats = True
+    text_type = "VARCHAR"
+    try_cast = "TRY_CAST"
+    type_names: ClassVar = {  # patterns that Python and DuckDB both match against `typeof`
+        base.TEXT: "VARCHAR( COLLATE .*)?|ENUM(?s:.*)|UUID",
+        base.NUMBER: r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)",
+        base.BOOLEAN: "BOOLEAN",
+        base.DATE: "DATE|TIMESTAMP(_S|_MS|_NS)?",
+        base.ZONED: "TIMESTAMP WITH TIME ZONE",
+        base.CLOCK: "TIME(_NS)?",
+        base.DURATION: "INTERVAL",
+    }
+
+    def family_of(self, sql_type: str) -> str | None:
+        found = (name for name, types in self.type_names.items() if re.fullmatch(types, sql_type))
+        return next(found, None)
+
+    def string(self, text: str) -> str:
+        return concatenated(text, "chr")
+
+    def whole(self, value: float) -> str:
+        return self.double(value)  # doubles are added without a check for overflow
+
+    def class_value(self, name: str, sql_type: str) -> str:
+        return self.string(name) + f"::{sql_type}" * (sql_type != "VARCHAR")
+
+    def is_present(self, value: str) -> str:
+        # Parquet statistics omit NaN, and the optimizer trusts them to fold simpler tests away.
+        return f"isfinite({value}) OR isinf({value})"
+
+    def fail(self, message: str) -> str:
+        return f"error({message})"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_matches({text}, {self.string(pattern)})"
+
+    def part_of_day(self, part: str, days: str) -> str:
+        return f"{part.replace('_', '')}(DATE '1970-01-01' + CAST({days} AS INTEGER))"
+
+    def is_family(self, column: str, families: Sequence[str]) -> str:
+        types = "|".join(self.type_names[family] for family in families)
+        return f"regexp_full_match(typeof({column}), '{types}')"
+
+    def exact(self, text: str) -> str:
+        return f"encode({text})"
+
+    def is_marker(self, column: str, markers: Sequence[str]) -> str:
+        """Not with IN, which DuckDB turns into a join that lets rows change places."""
+        choices = "|".join(re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", one) for one in markers)
+        pattern = self.string(rf"(?i)[\s\xA0]*({choices})[\s\xA0]*")
+        return f"regexp_full_match({column}::VARCHAR, {pattern})"
+
+    def place_of_text(self, text: str, levels: Sequence[str]) -> str:
+        """A cast to an ENUM is a hash lookup."""
+        if len(levels) <= _SHORT_LIST:
+            return super().place_of_text(text, levels)
+        members, others = [], []
+        for place, level in enumerate(levels):
+            if (literal := self.string(level)).startswith("'"):
+                members.append((level, place))
+            else:  # an ENUM takes only plain literals
+                others.append((self.exact(literal), place))
+        found = self._among(text, members) if members else ""
+        return self.as_double(case_of(self.exact(text), others, found))
+
+    def _among(self, text: str, members: list[tuple[str, int]]) -> str:
+        if len(members) > _LONGEST_ENUM:
+            members, half = sorted(members), len(members) // 2
+            is_low = f"{self.exact(text)} < {self.exact(self.string(members[half][0]))}"
+            low, high = self._among(text, members[:half]), self._among(text, members[half:])
+            return case_of("", [(is_low, low)], high)
+        levels, places = zip(*members, strict=True)
+        code = f"enum_code(TRY_CAST({text} AS ENUM({', '.join(map(self.string, levels))})))"
+        return code if places == tuple(range(len(places))) else f"{list(places)}[{code} + 1]"
+
+    def place_of_number(self, number: str, codes: Sequence[float]) -> str:
+        texts = [repr(code + 0) for code in codes]  # adding 0 turns -0 to 0
+        if len(texts) > _SHORT_CODE_LIST and all(re.fullmatch(_PRINTED_ALIKE, v) for v in texts):
+            return self.place_of_text(f"({number} + {self.double(0)})::VARCHAR", texts)
+        return super().place_of_number(number, codes)
+
+    def parse_number(self, column: str, spelling: Spelling) -> list[str]:
+        first = f"TRY_CAST({column}::VARCHAR AS DOUBLE)"
+        return [
+            first if spelling.is_plain else self._formatted_number(column, spelling),
+            f"TRY_CAST({self.text(column)} AS DOUBLE)",
+        ]
+
+    def _formatted_number(self, column: str, spelling: Spelling) -> str:
+        text = f"replace({self.text(column)}, '\u2212', '-')"
+        if spelling.unit:
+            text = self.text(f"replace({text}, {self.string(spelling.unit)}, '')")
+        text = f"regexp_replace({text}, {', '.join(map(self.string, LEDGER_MINUS))})"
+        # With a decimal comma, "2.500" can only mean thousands, whether training saw any or not.
+        pattern = number_pattern(spelling.decimal, spelling.grouped or spelling.decimal == ",")
+        marks = spelling.decimal + GROUP_MARKS + ("," if spelling.decimal == "." else ".")
+        number = f"TRY_CAST(translate({text}, {self.string(marks)}, '.') AS DOUBLE)"
+        return case_of("", [(f"regexp_full_match({text}, {self.string(pattern)})", number)])
+
+    def parse_instant(self, column: str, spelling: Spelling) -> list[str]:
+        text = self.text(column)
+        iso = [
+            (self.matches(text, ENDS_IN_ZONE), f"epoch_us(TRY_CAST({text} AS TIMESTAMPTZ))"),
+            (self.matches(text, f"^{ISO_DATE}$"), f"epoch_us(TRY_CAST({text} AS TIMESTAMP))"),
+        ]
+        attempts = [case_of("", iso)]
+        if pattern := spelling.pattern:
+            parsed = f"epoch_us(try_strptime({text}, {self.string(pattern)}))"
+            # strptime would read 1/2/24 under %Y as the year 24.
+            guarded = case_of("", [(self.matches(text, "[0-9]{4}"), parsed)])
+            attempts.insert(0, guarded if "%Y" in pattern else parsed)
+        return list(map(self.seconds, attempts))
+
+    def instant(self, column: str, family: str, zoned: bool, refuse: Refuse) -> str:
+        value = f"{column}::{'TIMESTAMPTZ' if family == base.ZONED else 'TIMESTAMP'}"
+        endless = f"{value}::VARCHAR::DOUBLE"  # 'infinity' or '-infinity'
+        return case_of("", [(f"isinf({value})", endless)], self.seconds(f"epoch_us({value})"))
+
+    def clock_branches(self, column: str) -> dict[str, str]:
+        return {
+            base.CLOCK: f"epoch({column}::VARCHAR::INTERVAL)",
+            base.DURATION: f"epoch({column}::INTERVAL)",
+        }
+
+    def parse_clock(self, column: str, spelling: Spelling) -> list[str]:
+        text, pattern = self.text(column), spelling.pattern
+        by_pattern = (
+            [f"epoch(try_strptime({text}, {self.string(pattern)})::TIME)"] if pattern else []
+        )
+        return [*by_pattern, f"epoch(TRY_CAST({text} AS INTERVAL))"]
+
+
+class _InstalledDuckDB(DuckDB):
+    """For a macro that a database keeps."""
+
+    max_case_nodes = 13_000  # it is planned anew for every query
+
+    def double(self, value: float) -> str:
+        """DuckDB 1.5 exports 0.1e0 as 0.1, which comes back as a DECIMAL and can lose a bit."""
+        return f"'{float(value)!r}'::DOUBLE"
+
+
+DUCKDB, INSTALLED_DUCKDB = DuckDB(), _InstalledDuckDB()
+family_of = DUCKDB.family_of

@@ -1,0 +1,1 @@
+"""Turns the models of other libraries into ours. An importer knows nothing of scoring."""

@@ -1,0 +1,1 @@
+"""Grows a forest: NumPy arrays in, a Forest out."""

@@ -1,0 +1,155 @@
+"""Grows a model from a training table, and measures it."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rf_sql.decision import Head, Prediction
+from rf_sql.errors import RfSqlError
+from rf_sql.features.feature import plain_features
+from rf_sql.features.inputs import CATEGORY, InputColumn
+from rf_sql.features.label import Label
+from rf_sql.features.sketch import RowSketch
+from rf_sql.forest.arrays import Array
+from rf_sql.inspection.evaluation import Labelled, predict_scores
+from rf_sql.inspection.metrics import measure
+from rf_sql.inspection.out_of_bag import OutOfBag, predict_out_of_bag
+from rf_sql.kernels.growing.bagging import Bagging, plan_bagging
+from rf_sql.kernels.growing.candidates import rank_columns
+from rf_sql.kernels.growing.ensemble import Progress, Targets, grow_forest
+from rf_sql.kernels.ranks import rank_type
+from rf_sql.parameters import Parameters
+from rf_sql.record import Metrics, ModelRecord, Reader
+from rf_sql.training.calibration import calibrated, cross_predicted
+from rf_sql.training.table import TrainingTable
+from rf_sql.training.weights import by_class_name, row_weights
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, with what out-of-bag work on it needs."""
+
+    model: ModelRecord
+    ranks: Array
+    y: Array
+    bagging: Bagging
+
+    def out_of_bag(self, *, curve: bool = False) -> OutOfBag | None:
+        if not self.bagging.leaves_rows_out:
+            return None
+        found = predict_out_of_bag(self.model, self.ranks, self.bagging, self.y if curve else None)
+        return found if len(found.rows) else None
+
+
+class Fitter:
+    """Ranks a table once, and grows any number of models on it."""
+
+    def __init__(
+        self, table: TrainingTable, n_jobs: int | None, progress: Progress | None = None
+    ) -> None:
+        self.table, self.head, self._progress = table, Head(len(table.label.classes)), progress
+        self._summary = replace(table.summary, sketch=RowSketch.of(table.values))
+        self._ranked = rank_columns(table.values, table.weights, n_jobs)
+        inputs = tuple(map(_with_extent, table.inputs, self._ranked.extents.tolist()))
+        self.reader = Reader(inputs, plain_features(len(inputs)), table.label, self._summary.sketch)
+
+    def fit(self, parameters: Parameters, *, last: bool = True, first_tree: int = 0) -> Fit:
+        """Growing rewrites the ranks, so every fit but the `last` works on a copy of them."""
+        table, label = self.table, self.table.label
+        check_parameters(parameters, label, table.y)
+        weights = row_weights(parameters, label, table.y, table.weights)
+        ranks = self._ranked.ranks if last else self._ranked.ranks.copy()
+        bagging = plan_bagging(parameters, len(table.y), weights, self._summary.drawn_by_weight)
+        forest = grow_forest(
+            self._ranked._replace(ranks=ranks),
+            Targets(table.y, len(label.classes), bagging),
+            parameters,
+            first_tree=first_tree,
+            progress=self._progress,
+        )
+        stored = replace(parameters, class_weight=by_class_name(parameters.class_weight, label))
+        model = ModelRecord(
+            self.reader.inputs,
+            self.reader.features,
+            forest,
+            self.head,
+            label,
+            stored,
+            self._summary,
+        )
+        return Fit(model, ranks, table.y, bagging)
+
+
+def _with_extent(column: InputColumn, extent: Sequence[float]) -> InputColumn:
+    low, high, missing_share = extent
+    is_bounded = column.kind != CATEGORY and math.isfinite(low) and math.isfinite(high)
+    bounds = (low, high) if is_bounded else None
+    return column.as_form(type(column), bounds=bounds, missing_share=missing_share)
+
+
+def check_parameters(parameters: Parameters, label: Label, y: Array) -> None:
+    parameters.check_task(label.task)
+    if parameters.criterion == "poisson" and (y.min() < 0 or not y.any()):
+        raise RfSqlError("The poisson criterion needs labels of at least 0, and not all 0.")
+
+
+def training_digest(fit: Fit) -> str:
+    digest = hashlib.sha256(np.ascontiguousarray(fit.y, np.float64).data)
+    digest.update(fit.bagging.chances.data)
+    digest.update(fit.bagging.weights.data)
+    digest.update(np.ascontiguousarray(fit.ranks, rank_type(fit.model.forest.cuts)).data)
+    return digest.hexdigest()[:16]
+
+
+def assess(
+    fit: Fit,
+    validation: Labelled | None = None,
+    calibration: str | None = None,
+    *,
+    out_of_bag: bool = True,
+) -> tuple[ModelRecord, OutOfBag | None]:
+    """The model calibrated, and with its metrics in its summary. Validation rows come first."""
+    model, oob = fit.model, fit.out_of_bag(curve=True) if out_of_bag else None
+    unseen = {}
+    if validation:
+        unseen["validation"] = predict_scores(model, validation.matrix), validation.y
+    if oob:
+        unseen["oob"] = oob.scores, fit.y[oob.rows]
+    if calibration and not unseen:
+        raise RfSqlError("Calibration needs unseen rows. Turn bootstrap on, or give --validation.")
+    found: dict[str, Any] = {}
+    for place, (name, (scores, y)) in enumerate(unseen.items()):
+        if calibration and place == 0:
+            prediction = cross_predicted(model.head, calibration, scores, y)
+            model = replace(model, head=calibrated(model.head, calibration, scores, y))
+        else:
+            prediction = model.head.predict(scores)
+        found[name] = measure(y, prediction, model.head.positive)
+    if validation:
+        found["validation"]["trained_share"] = validation.trained_share
+    if unseen:
+        found["baseline"] = baseline(model, fit.y, validation.y if validation else fit.y)
+    summary = replace(
+        model.summary,
+        oob_curve=oob.curve if oob else [],
+        training_digest=training_digest(fit),
+        **found,
+    )
+    return replace(model, summary=summary), oob
+
+
+def baseline(model: ModelRecord, trained: Array, y: Array) -> Metrics:
+    """The metrics of giving every row the mean label, or the shares of the classes."""
+    if not model.label.is_classification:
+        return measure(y, Prediction(np.full(len(y), trained.mean()), None))
+    shares = np.bincount(trained, minlength=len(model.label.classes)) / len(trained)
+    always = Prediction(
+        np.full(len(y), shares.argmax()), np.broadcast_to(shares, (len(y), len(shares)))
+    )
+    found = measure(y, always, model.head.positive)
+    del found["confusion_matrix"]
+    return found

@@ -1,0 +1,84 @@
+"""Picks the training rows: a sample, a hold-out condition, and weights."""
+
+import numpy as np
+import pyarrow as pa
+
+from rf_sql.data.connections import explained, row_by_row
+from rf_sql.data.source import ATTACHED, INPUT, Source
+from rf_sql.dialects import DUCKDB
+from rf_sql.errors import RfSqlError, check_count
+from rf_sql.features.columns import Column, read_values
+from rf_sql.features.inference import Inference
+from rf_sql.features.inputs import ClockInput, DateInput, NumberInput
+from rf_sql.forest.arrays import Array
+from rf_sql.training.weights import checked_weights
+
+_TYPED: dict[type, str] = {
+    NumberInput: "{}",
+    DateInput: "make_timestamp(round({} * 1e6)::BIGINT)",
+    ClockInput: "TIME '00:00' + to_microseconds(round({} * 1e6)::BIGINT)",
+}
+
+
+def sampled(source: Source, size: int | None, seed: int) -> Source:
+    """`size` rows in their original order, fixed by the seed. The others never leave DuckDB."""
+    if size is None:
+        return source
+    check_count("sample", size, 1)
+    with explained():
+        n_rows = len(source.relation)
+    if n_rows <= size:
+        return source
+    chosen = pa.table(
+        {"place": np.random.default_rng(seed).choice(n_rows, size, replace=False) + 1}
+    )
+    numbered = (
+        f"SELECT row_number() OVER () AS place, struct_pack(*COLUMNS(*)) AS cells FROM {INPUT}"
+    )
+    # Only the right side of a MARK join is held in memory, whatever sizes the optimizer guesses.
+    sql = (
+        f"SELECT cells.* FROM ({numbered}) AS numbered WHERE (place IN (FROM {ATTACHED})) IS TRUE "
+        "ORDER BY numbered.place ASC"
+    )
+    return source.derive(sql, chosen)
+
+
+def condition_columns(condition: str, source: Source) -> list[str]:
+    import sqlglot
+
+    try:
+        parsed = sqlglot.condition(condition, dialect="duckdb")
+    except sqlglot.errors.SqlglotError as error:
+        raise RfSqlError(
+            f"The hold-out condition {condition!r} is not one SQL condition."
+        ) from error
+    names = dict.fromkeys(column.name for column in parsed.find_all(sqlglot.exp.Column))
+    if not names or parsed.find(sqlglot.exp.Query, sqlglot.exp.Block):
+        raise RfSqlError("The hold-out condition must test the row's own columns, as in month > 9.")
+    return source.require(names, "in the hold-out condition")
+
+
+def held_out(condition: str, columns: list[Column], inference: Inference) -> Array:
+    """Which rows meet the condition. Numbers and dates written as text compare as what they are."""
+    typed = []
+    for column in columns:
+        name = value = DUCKDB.identifier(column.name)
+        if column.family == "text" and type(read := inference.input_of(column)) in _TYPED:
+            value = _TYPED[type(read)].format(read.read_sql(name, DUCKDB, "text"))
+        typed.append(f"{value} AS {name}")
+    cells = {column.name: column.cells for column in columns}
+    with explained("The hold-out condition failed: "):
+        (held,) = row_by_row(cells, ", ".join(typed), f"({condition}\n) IS TRUE AS held")
+    if held.all() or not held.any():
+        count = "every" if held.any() else "no"
+        raise RfSqlError(
+            f"The hold-out condition {condition!r} is true for {count} row. Change it."
+        )
+    return held
+
+
+def read_weights(column: Column, inference: Inference) -> Array:
+    read = inference.input_of(column) if column.family in ("number", "text") else None
+    if not isinstance(read, NumberInput):
+        raise RfSqlError(f"The weight column {column.name!r} must hold numbers.")
+    return checked_weights(read_values([read], [column])[0], f"The weight column {column.name!r}")

@@ -1,1 +1,0 @@
-"""Jinja templates of whole statements, a folder for each target."""
