@@ -61,12 +61,14 @@ def on_backend(
 ) -> Iterator[Result]:
     """Like `on_threads`, but on the backend that `joblib.parallel_config` chose, if any.
 
-    `shared` is the same object in every call, which lets Dask send it to each worker once.
+    Dask is sent `shared` once for each worker.
     joblib's own threads are passed over: it polls them every 10 ms, longer than a small fit takes.
     """
-    backend, configured_jobs = joblib.parallel.get_active_backend(prefer="threads")
-    n_jobs = n_jobs or configured_jobs
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    n_jobs = n_jobs or joblib.parallel.get_active_backend()[1]
     if getattr(backend, "supports_sharedmem", False):
         return on_threads(lambda piece: work(shared, piece), pieces, n_jobs)
+    if client := getattr(backend, "client", None):
+        (shared,) = client.scatter([shared], broadcast=True, hash=False)
     parallel = joblib.Parallel(n_jobs=n_jobs or -1, batch_size=1)
     return iter(parallel(joblib.delayed(work)(shared, piece) for piece in pieces))

@@ -8,12 +8,27 @@ import socket
 import sqlite3
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import closing, contextmanager
 from functools import cache
+from typing import Any, NamedTuple
 
+import duckdb
 import pyarrow as pa
 
 from rf_sql.dialects import POSTGRES, SQLITE
+
+
+class Engine(NamedTuple):
+    name: str  # of its dialect
+    run: Callable
+    session: Any = None
+
+
+def run_duckdb(sql, table):
+    with duckdb.connect() as con:
+        con.from_arrow(table).create("given")
+        return con.execute(sql).fetchall()
 
 
 def tuples(table):
@@ -32,11 +47,12 @@ def type_name(arrow_type, names):
     return next(name for test, name in zip(tests, names, strict=True) if test(arrow_type))
 
 
-def run_sqlite(sql, table):
+def run_sqlite(sql, table, encoding="UTF-8"):
     def stored(value):
         return value.isoformat(" ") if hasattr(value, "isoformat") else value
 
     with closing(sqlite3.connect(":memory:")) as con:
+        con.execute(f"PRAGMA encoding = '{encoding}'")
         con.execute(f"CREATE TABLE given ({', '.join(map(SQLITE.identifier, table.column_names))})")
         marks = ", ".join("?" * table.num_columns)
         con.executemany(

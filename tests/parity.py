@@ -2,6 +2,7 @@
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
 from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions
@@ -39,3 +40,7 @@ def run_compiled(model, data, **arguments):
 def assert_sql_is_the_model(model, data):
     for layout in ("case", "table"):
         assert_matches_kernel(model, data, run_compiled(model, data, layout=layout))
+
+
+def numbered(table):
+    return table.add_column(0, "place", pa.array(range(len(table))))

@@ -67,3 +67,11 @@ def numbers(n_rows=300, n_classes=2, seed=0, n_features=5):
 def as_table(X, y=None):
     columns = {f"x{i}": np.ascontiguousarray(column) for i, column in enumerate(X.T)}
     return pa.table(columns | ({} if y is None else {"y": y}))
+
+
+def rare(n_rows, seed=0):
+    """About 3% of the rows are "yes"."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, 3))
+    y = random.random(n_rows) < 1 / (1 + np.exp(6.3 - 2.8 * X[:, 0]))
+    return as_table(X, np.where(y, "yes", "no"))

@@ -59,7 +59,7 @@ def cli() -> None:
 
 
 class _WithoutPandas:
-    """No command needs pandas, but Arrow imports it if it can, which doubles the time of a short run.
+    """No command needs pandas, but Arrow imports it if it can, which doubles a short run.
 
     Arrow has no setting for that, and fails on the usual `sys.modules["pandas"] = None`.
     """

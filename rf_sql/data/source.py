@@ -67,9 +67,8 @@ class Source:
     def batches(self, columns: str = "*", size: int = 122_880) -> Any:
         """An Arrow reader of these columns, with the rows in their order whatever the settings."""
         relation = self.relation.project(columns)
-        if self.query("SELECT current_setting('preserve_insertion_order')").fetchall() == [
-            (False,)
-        ]:
+        ask = self.con.execute if self.con else self.query
+        if ask("SELECT current_setting('preserve_insertion_order')").fetchall() == [(False,)]:
             relation = relation.project(f"*, row_number() OVER () AS {_PLACE}")
             relation = relation.order(f"{_PLACE} ASC").project(f"* EXCLUDE ({_PLACE})")
         return relation.to_arrow_reader(size)

@@ -164,8 +164,9 @@ class _InstalledDuckDB(DuckDB):
     max_case_nodes = 13_000  # it is planned anew for every query
 
     def double(self, value: float) -> str:
-        """DuckDB 1.5 exports 0.1e0 as 0.1, which comes back as a DECIMAL and can lose a bit."""
-        return f"'{float(value)!r}'::DOUBLE"
+        """DuckDB 1.5 exports 0.1e0 as 0.1, which comes back as a DECIMAL: exact only if short."""
+        literal = super().double(value)
+        return literal if len(literal) <= 15 else f"'{literal}'::DOUBLE"
 
 
 DUCKDB, INSTALLED_DUCKDB = DuckDB(), _InstalledDuckDB()

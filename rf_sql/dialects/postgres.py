@@ -24,11 +24,11 @@ class Postgres(Dialect):
     printed_flags = ("f", "t")
     quoted = r"E'(?:\\.|[^'\\])*'|'[^']*'|\"[^\"]*\""
     type_names: ClassVar = {
-        base.TEXT: "'text', 'varchar', 'bpchar', 'uuid'",
-        base.NUMBER: "'float8', 'int4', 'int8', 'numeric', 'int2', 'float4', 'money'",
-        base.BOOLEAN: "'bool'",
-        base.DATE: "'date', 'timestamp'",
-        base.ZONED: "'timestamptz'",
+        base.TEXT: "text,varchar,bpchar,uuid",
+        base.NUMBER: "float8,int4,int8,numeric,int2,float4,money",
+        base.BOOLEAN: "bool",
+        base.DATE: "date,timestamp",
+        base.ZONED: "timestamptz",
     }
 
     def legal_name(self, name: str) -> str:
@@ -37,7 +37,7 @@ class Postgres(Dialect):
     def string(self, text: str) -> str:
         if text.isprintable() and "\\" not in text:
             return doubled(text, "'")
-        return "E" + escaped(text, "'").replace("\\'", "''")
+        return "E" + escaped(text, "'")
 
     def double(self, value: float) -> str:
         return f"'{float(value)!r}'::float8"
@@ -56,8 +56,8 @@ class Postgres(Dialect):
         return f"extract({field} FROM date '1970-01-01' + CAST({days} AS int))"
 
     def is_family(self, column: str, families: Sequence[str]) -> str:
-        found = self._type(column)
-        test = f"{found} IN ({', '.join(self.type_names[family] for family in families)})"
+        found, names = self._type(column), ",".join(self.type_names[own] for own in families)
+        test = f"{found} = ANY ('{{{names}}}'::regtype[])"
         if base.TEXT in families:  # enums and citext have no fixed type number
             test += (
                 f" OR (SELECT typcategory IN ('S', 'E') FROM pg_type WHERE pg_type.oid = {found})"
@@ -77,7 +77,10 @@ class Postgres(Dialect):
 
     def number(self, column: str) -> str:
         text = f"nullif(concat({column}), '')"
-        arms = [("'float4'::regtype", f"{text}::float4"), ("'money'", f"{text}::money::numeric")]
+        arms = [
+            ("'float4'::regtype", f"{text}::float4"),
+            ("'money'::regtype", f"{text}::money::numeric"),
+        ]
         return case_of(self._type(column), arms, f"{text}::float8")
 
     def parse_instant(self, column: str, spelling: Spelling) -> list[str]:

@@ -25,7 +25,8 @@ class SQLite(Dialect):
 
     def double(self, value: float) -> str:
         """SQLite can misread a long decimal by one bit, but it scales by powers of two exactly."""
-        if abs(value) < 2**40 and float(value * 8).is_integer():
+        is_limit = abs(value) >= 1e308  # these are only compared with themselves
+        if is_limit or (abs(value) < 2**40 and float(value * 8).is_integer()):
             return repr(float(value))
         mantissa, exponent = math.frexp(value)
         steps, rest = divmod(abs(exponent - 53), 62)

@@ -6,6 +6,7 @@ A transform has a NumPy form and an SQL form, which do the same arithmetic step 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -164,6 +165,7 @@ class Feature:
     transform: Transform = IDENTITY
 
 
+@lru_cache(8)
 def plain_features(n_inputs: int) -> tuple[Feature, ...]:
     """One feature for each input, which is that input as it is."""
     return tuple(map(Feature, range(n_inputs)))

@@ -5,23 +5,24 @@ values there are. A category of places or products has many levels too, and must
 """
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from rf_sql.features.given_names import GIVEN_NAMES
-from rf_sql.features.recognition import TextColumn, matches
+from rf_sql.features.recognition import TextColumn
 from rf_sql.forest.arrays import Array
 
 IDENTIFIER = "identifier"
 MANY_VALUES = 20
 _MANY_CODES = 100
+_SAMPLE = 300
+_LONGEST = 300
 
 _STREET = "st|street|ave|avenue|rd|road|ln|lane|dr|drive|blvd|boulevard|way|ct|court|pl|place|apt"
 # What a value is, if it has this shape. These identify however few of them there are.
 _SHAPES = {
-    "e-mail addresses": r".*[\pL\d._%+-]+@[\pL\d-]+(\.[\pL\d-]+)+.*",
+    "e-mail addresses": r"(?s:.*)[\w.%+-]@[\w-]+\.\w(?s:.*)",
     "national or account numbers": (
         r"\d{3}-\d\d-\d{4}|[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]|\d{3}\.\d{3}\.\d{3}-\d\d"
         r"|[A-Z]{2}\d\d( ?[A-Z\d]{4}){3,7}( ?[A-Z\d]{1,3})?|(\d{4}[ -]){2,3}\d{4}"
@@ -34,7 +35,7 @@ _SHAPES = {
 # These identify once there are many: a few sites, servers or branches are categories.
 _SHAPES_WHEN_MANY = {
     "web addresses": r"(?i).*(https?://|www\.)\S+.*|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]{2,}/\S+|@\w+",
-    "network addresses": r"(\d{1,3}\.){3}\d{1,3}|(?i)([\da-f]{0,4}[:-]){5,7}[\da-f]{1,4}",
+    "network addresses": r"(\d{1,3}\.){3}\d{1,3}|([\da-fA-F]{0,4}[:-]){5,7}[\da-fA-F]{1,4}",
     "telephone numbers": r"\d{3}[ .-]\d{4}",
     "street addresses": (
         rf"(?is)(.*, )?\d+\w?,? .*\b({_STREET}|rue|calle|suite)\b.*"
@@ -43,8 +44,13 @@ _SHAPES_WHEN_MANY = {
     IDENTIFIER: r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{16,}",
 }
 # Several digits in a row, alone or with letters, as in C-00417.
-_CODE = r"[A-Za-z\d_./#-]*(\d{3}|\d[A-Za-z]+\d)[A-Za-z\d_./#-]*"
-_FULL_NAME = r"\pL[\pL'.-]*(,? \pL[\pL'.-]*){1,4}"
+_CODE = r"(?=.{5})[A-Za-z\d_./#-]*(\d{3}|\d[A-Za-z]+\d)[A-Za-z\d_./#-]*"
+_FULL_NAME = r"[^\W\d][\w'.-]*(,? [^\W\d][\w'.-]*){1,4}"
+
+
+def _match(values: Sequence[str], pattern: str) -> Array:
+    compiled = re.compile(pattern)
+    return np.array([bool(compiled.fullmatch(value[:_LONGEST])) for value in values], bool)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -104,30 +110,30 @@ def text_identifies(text: TextColumn) -> str | None:
     """What a column of text holds, if that identifies people or single things."""
     n_distinct, named_for = len(text.values), _is_named_for(text.name)
     is_many = n_distinct >= MANY_VALUES
+    values = text.values[:: n_distinct // _SAMPLE + 1].to_pylist()
     for shapes in (_SHAPES, _SHAPES_WHEN_MANY if is_many else {}):
         for what, shape in shapes.items():
             is_product_code = named_for is _CATEGORIES and "addresses" not in what
-            if not is_product_code and n_distinct and matches(text.values, shape).mean() >= 0.3:
+            if not is_product_code and n_distinct and _match(values, shape).mean() >= 0.3:
                 return what
     if named_for is _CATEGORIES or n_distinct < 3:
         return None
-    if re.search(_ALWAYS_NAMES, " ".join(name_words(text.name))) or _are_names(text.values):
+    if re.search(_ALWAYS_NAMES, " ".join(name_words(text.name))) or _are_names(values):
         return "names of people"
     if is_many and named_for is _PEOPLE:
         return IDENTIFIER
-    lengths = np.asarray(pc.utf8_length(text.values))
-    is_code = matches(text.values, _CODE) & (lengths >= 5)
-    is_postcode = matches(text.values, r"\d{5}(-\d{4})?|\d{4} ?[A-Z]{2}|[A-Z]\w{1,3} ?\d[A-Z]\w")
+    is_code = _match(values, _CODE)
+    is_postcode = _match(values, r"\d{5}(-\d{4})?|\d{4} ?[A-Z]{2}|[A-Z]\w{1,3} ?\d[A-Z]\w")
     is_key = not _KEY_WORDS.isdisjoint(name_words(text.name)[-1:])
     codes = (is_code & ~is_postcode).mean() >= 0.9 or (is_key and is_postcode.mean() < 0.9)
     return IDENTIFIER if n_distinct >= _MANY_CODES and codes else None
 
 
-def _are_names(values: pa.Array) -> bool:
+def _are_names(values: list[str]) -> bool:
     """Whether the values have a name's shape, and many hold a common given name."""
-    if len(values) < MANY_VALUES and not matches(values, _FULL_NAME).all():
+    if len(values) < MANY_VALUES and not _match(values, _FULL_NAME).all():
         return False
-    words = [re.findall(r"[^\W\d_]+", value.lower()) for value in values[:500].to_pylist()]
+    words = [re.findall(r"[^\W\d_]+", value.lower()) for value in values]
     found = [GIVEN_NAMES.intersection(own) for own in words if 0 < len(own) <= 5]
     share = sum(map(bool, found)) / len(words)
     return share >= (0.25 if len(values) >= MANY_VALUES else 0.6) and len(set().union(*found)) > 2
@@ -135,7 +141,7 @@ def _are_names(values: pa.Array) -> bool:
 
 def holds_contact(levels: tuple[str, ...]) -> Array:
     """Which levels are an address or a number of somebody's, in a column of other things."""
-    return matches(pa.array(levels, pa.string()), "|".join(_SHAPES.values()))
+    return _match(levels, "|".join(_SHAPES.values()))
 
 
 def number_identifies(name: str, values: Array) -> bool:

@@ -80,7 +80,7 @@ class Entry(NamedTuple):
 
     def describe(self, con: Connection) -> dict[str, Any]:
         facts = self.facts
-        if not facts:
+        if not self.installation:
             has_nodes = self.nodes_table in map(_table, _tables(con))
             facts = facts_of(self.load(con), "table" if has_nodes else "case")
         return {"name": self.place.title} | facts
@@ -126,7 +126,7 @@ def _from_format_1(con: Connection, database: str, table: str, tables: list[str]
         sql = f"SELECT digest, facts FROM {SCHEMA}.bigquery_facts WHERE name = lower(?)"
         for digest, script in con.execute(sql, [name.removeprefix('"main".')]).fetchall():
             if digest == entry.load(con).digest:
-                return entry._replace(script=json.loads(script))
+                return entry._replace(facts={"digest": digest}, script=json.loads(script))
     return entry
 
 

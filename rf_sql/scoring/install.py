@@ -16,6 +16,8 @@ from rf_sql.sql.plan import Wanted, plan_scoring
 
 _PARAMETER = "rf_sql_table"  # a macro with this one parameter is ours
 _INPUT = f"query_table({_PARAMETER})"
+# Two releases of DuckDB lose the WITH of a stored macro. Their error quotes its outermost name.
+_ADVICE = '"scored rows (DuckDB 1.4.0 and 1.4.1 cannot read this macro: upgrade to 1.4.2 or later)"'
 
 
 def install(
@@ -38,7 +40,9 @@ def install(
             raise RfSqlError(
                 f"The model {name!r} is already installed. Pass --replace to replace it."
             )
-        _drop(con, place)
+        for earlier in _drop(con, place):
+            if script is None and earlier.facts.get("digest") == model.digest:
+                script = earlier.script  # the same model, installed again, keeps its TRANSFORM
         con.execute(f"CREATE SCHEMA IF NOT EXISTS {catalogue.SCHEMA}")
         con.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(DUCKDB.identifier, place[:2]))}")
         entry = Entry(place, installation, catalogue.facts_of(model, trees.layout), script)
@@ -47,7 +51,7 @@ def install(
             _rf_sql_nodes = trees.data.to_arrow(PART_LENGTH)
             con.execute(f"CREATE TABLE {entry.nodes_table} AS FROM _rf_sql_nodes")
             trees = trees._replace(stored_in=entry.nodes_table, is_in_parts=True)
-        sql = statement(plan, trees, _INPUT)
+        sql = f"WITH {_ADVICE} AS ({statement(plan, trees, _INPUT)}) FROM {_ADVICE}"
         con.execute(f"CREATE MACRO {place.macro}({_PARAMETER}) AS TABLE {sql}")
 
 
@@ -124,9 +128,11 @@ def _our_macros(con: Connection, name: str, where: str) -> bool:
     return bool(found)
 
 
-def _drop(con: Connection, place: Place) -> None:
+def _drop(con: Connection, place: Place) -> list[Entry]:
+    """Drop whatever is installed there, and return its entry."""
     if _has_our_macro(con, place):
         con.execute(f"DROP MACRO TABLE {place.macro}")
-    for entry in catalogue.entries(con):
-        if entry.place.is_same(place):
-            catalogue.erase(con, entry)
+    dropped = [entry for entry in catalogue.entries(con) if entry.place.is_same(place)]
+    for entry in dropped:
+        catalogue.erase(con, entry)
+    return dropped

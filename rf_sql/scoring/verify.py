@@ -69,9 +69,8 @@ def _routes(model: ModelRecord, source: Source, layout: str, n_rows: int) -> Ite
         for own, name in zip(model.inputs, names, strict=True)
     ]
     plan = plan_scoring(model, DUCKDB, Wanted(), readings)
-    trees = arranged(plan, layout)
     for batch in (True, False):
-        yield source.query(statement(plan, trees, INPUT, batch=batch))
+        yield source.query(statement(plan, arranged(plan, layout, batch=batch), INPUT, batch=batch))
 
 
 def _run(sql: str, table: str, source: Source) -> Relation:

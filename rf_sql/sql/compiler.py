@@ -31,15 +31,16 @@ def statement(plan: Plan, trees: Any, source: str, *, batch: bool = False) -> st
 
     The core works row by row. With `batch`, DuckDB's templates put it between two sorts.
     """
+    batch = batch and choice.repays_sorting(plan.forest, trees.layout)
     template = f"{plan.dialect.name}/{trees.layout}"
     return render(template, plan=plan, trees=trees, source=source, batch=batch)
 
 
-def arranged(plan: Plan, layout: str) -> Any:
+def arranged(plan: Plan, layout: str, *, batch: bool = False) -> Any:
     """The trees in the layout that suits their size, for any number of rows."""
     if choice.layout_by_size(plan.forest, layout, plan.dialect) == choice.CASE:
         return as_case(plan)
-    return as_table(plan, choice.top_splits(plan.forest, None))
+    return as_table(plan, choice.top_splits(plan.forest, choice.USUAL_BATCH if batch else None))
 
 
 def compile_sql(
@@ -57,7 +58,7 @@ def compile_sql(
             n_bytes, share = leading_bytes(model, dialect, dialect.max_bytes // 4)
             if n_bytes > dialect.max_bytes:  # so the rest need not be written
                 raise _too_large(model, dialect, f"about {round(n_bytes / share, -6):,.0f}")
-        trees = arranged(plan, layout)
+        trees = arranged(plan, layout, batch=not target.view)
     elif choice.NODES in dialect.layouts:
         trees = as_nodes(plan, target.nodes_table)
     else:

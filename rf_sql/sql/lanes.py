@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rf_sql.dialects import Dialect
+from rf_sql.dialects.text import chain
 from rf_sql.forest.arrays import WHOLE_SHARE, Array
 from rf_sql.record import ModelRecord
 
@@ -35,16 +36,19 @@ def plan_lanes(model: ModelRecord, dialect: Dialect) -> Lanes:
     if head.sums_shares:
         unit = int(np.gcd.reduce(values.astype(np.int64), axis=None))
         values, divisor = values / unit, model.forest.n_trees * (WHOLE_SHARE // unit)
-        per_lane = _EXACT_BITS // (bits := divisor.bit_length())
-        if head.n_classes == 2:
-            values, totals = values[:, 1:], [f"({divisor} - total0)", "total0"]
-        elif head.n_classes > 2 and per_lane > 1 and dialect.packs_lanes:
-            lanes, places = np.divmod(np.arange(head.n_classes), per_lane)
-            shifted = values * 2.0 ** (places * bits)
-            values = np.add.reduceat(shifted, np.flatnonzero(places == 0), axis=1)
-            totals = [
-                dialect.bits_of(f"total{lane}", place * bits, bits)
-                for lane, place in zip(lanes, places, strict=True)
-            ]
+        if head.n_classes == 2 or (head.n_classes > 2 and dialect.packs_lanes):
+            values, totals = _packed(values[:, 1:], divisor.bit_length(), dialect)
+            totals.insert(0, f"({divisor} - ({chain(totals)}))")  # shares add up to a whole
     scores = [f"{total} / {dialect.double(divisor)}" for total in totals]
     return Lanes(values, head.sums_shares, scores)
+
+
+def _packed(values: Array, bits: int, dialect: Dialect) -> tuple[Array, list[str]]:
+    """Lanes that hold as many columns as fit, given the bits of a total, and each column's SQL."""
+    per_lane = _EXACT_BITS // bits
+    if per_lane < 2 or values.shape[1] < 2:
+        return values, _names(values.shape[1])
+    lanes, places = np.divmod(np.arange(values.shape[1]), per_lane)
+    packed = np.add.reduceat(values * 2.0 ** (places * bits), np.flatnonzero(places == 0), axis=1)
+    pairs = zip(lanes, places, strict=True)
+    return packed, [dialect.bits_of(f"total{lane}", place * bits, bits) for lane, place in pairs]

@@ -37,6 +37,7 @@ def _environment(own_folder: Path | None) -> jinja2.Environment:
 
 
 def _texts(numbers: Array) -> list[str]:
+    numbers = numbers.ravel()
     if np.abs(numbers).max(initial=0) < 2**53 and not (numbers % 1).any():
         numbers = numbers.astype(np.int64)
     return list(map(repr, numbers.tolist()))

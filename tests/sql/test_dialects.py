@@ -1,12 +1,10 @@
-"""The same parity tests on BigQuery's reference engine, SQLite, PostgreSQL and Spark."""
-
-from functools import partial
+"""The same parity tests on DuckDB, BigQuery's reference engine, SQLite, PostgreSQL and Spark."""
 
 import engines
 import numpy as np
 import pyarrow as pa
 import pytest
-from parity import assert_matches_kernel
+from parity import assert_matches_kernel, numbered
 from samples import AWKWARD, as_table, awkward, mixed, numbers
 
 import rf_sql
@@ -14,34 +12,11 @@ from rf_sql import RfSqlError
 from rf_sql.scoring.edge_rows import edge_rows
 from rf_sql.sql.layouts.nodes import node_table
 
-SERVERS = [pytest.param(name, marks=pytest.mark.engines) for name in ("postgres", "spark")]
-GOOGLE = pytest.param("bigquery", marks=pytest.mark.xdist_group("zetasql"))
 ONE_TREE = {"n_estimators": 1, "bootstrap": False}
 
 
-@pytest.fixture(scope="module", params=["sqlite", GOOGLE, *SERVERS])
-def engine(request):
-    """The dialect's name, and a function that runs SQL on a table."""
-    if request.param == "postgres":
-        with engines.postgres_server() as con:
-            yield "postgres", partial(engines.run_postgres, con)
-    elif request.param == "spark":
-        with engines.spark_session() as spark:
-            yield "spark", partial(engines.run_spark, spark)
-    else:
-        yield (
-            request.param,
-            engines.run_sqlite if request.param == "sqlite" else engines.run_googlesql,
-        )
-
-
-def numbered(table):
-    return table.add_column(0, "place", pa.array(range(len(table))))
-
-
 def check(engine, model, data, **arguments):
-    dialect, run = engine
-    rows = run(model.to_sql("given", dialect, **arguments), numbered(data))
+    rows = engine.run(model.to_sql("given", engine.name, **arguments), numbered(data))
     assert_matches_kernel(model, data, rows)
     return rows
 
@@ -64,7 +39,7 @@ def test_edge_rows_match_the_kernel(engine, kind, settings):
 
 def test_awkward_names_and_strings_stay_text(engine):
     data = awkward(60)
-    if engine[0] == "spark":  # it would expand this name as a variable, even in backticks
+    if engine.name == "spark":  # it would expand this name as a variable, even in backticks
         with pytest.raises(RfSqlError, match="Spark"):
             rf_sql.train(data, data.column_names[-1], features=AWKWARD[5]).to_sql("t", "spark")
         data = data.rename_columns([name.replace("$", "") for name in data.column_names])
@@ -97,13 +72,13 @@ def test_numbers_and_dates_in_text_are_parsed_and_junk_is_an_error(engine):
         check(engine, rf_sql.train(data, "y", features=feature, **ONE_TREE), data)
     model = rf_sql.train(data, "y", features="x", **ONE_TREE)
     with pytest.raises(Exception, match="junk"):
-        engine[1](model.to_sql("given", engine[0]), pa.table({"x": ["junk"]}))
+        engine.run(model.to_sql("given", engine.name), pa.table({"x": ["junk"]}))
 
 
 def test_numbers_are_refused_where_text_was_trained_on(engine):
     model = rf_sql.train(pa.table({"code": ["007", "008"], "y": [0, 1]}), "y", **ONE_TREE)
     with pytest.raises(Exception, match="must hold text"):
-        engine[1](model.to_sql("given", engine[0]), pa.table({"code": [7]}))
+        engine.run(model.to_sql("given", engine.name), pa.table({"code": [7]}))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -115,7 +90,7 @@ def test_two_thousand_trees(engine, n_classes):
 
 
 def test_a_very_deep_chain(engine):
-    depth = 100 if engine[0] == "bigquery" else 1200  # the WebAssembly build has a small stack
+    depth = 100 if engine.name == "bigquery" else 1200  # the WebAssembly build has a small stack
     data = pa.table({"x": np.arange(depth + 1.0), "y": np.arange(depth + 1) % 2})
     check(
         engine, rf_sql.train(data, "y", features="x", **ONE_TREE), data.take([0, 1, 50, 51, depth])

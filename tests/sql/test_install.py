@@ -69,7 +69,7 @@ def test_an_attached_model_never_walks_the_trees_of_a_namesake(binary, con, tmp_
     binary.install(con, "m", layout="table")
     con.from_arrow(mixed()).create("people")
     con.execute(f"ATTACH '{tmp_path}/other.duckdb'")
-    with pytest.raises(duckdb.Error, match="another model"):
+    with pytest.raises(duckdb.Error, match=r"nodes_.* does not exist"):
         con.execute("FROM other.m(people)").fetchall()
 
 

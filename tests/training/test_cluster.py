@@ -6,6 +6,7 @@ import threading
 import time
 
 import joblib
+import psutil
 import pytest
 from samples import as_table, numbers
 
@@ -13,6 +14,7 @@ import rf_sql
 
 pytestmark = pytest.mark.engines
 TABLE = as_table(*numbers(60_000, 3))
+FIXED = {"max_features": 2, "min_samples_leaf": 1}
 
 
 @pytest.fixture
@@ -33,15 +35,28 @@ def tasks_run(client):
     return list(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
-def test_the_forest_is_the_same_and_the_data_travels_once(client):
+def test_the_forest_is_the_same_and_the_data_travels_once(client, monkeypatch):
+    from rf_sql.kernels.growing.state import Data
+
+    sent = []
+
+    def counted(data):
+        sent.append(data.ranks.nbytes)
+        return Data, tuple(data)
+
+    monkeypatch.setattr(Data, "__reduce__", counted)
     with joblib.parallel_config(backend="dask"):
-        spread = rf_sql.train(TABLE, "y")
-    assert spread.digest == rf_sql.train(TABLE, "y").digest
-    assert min(tasks_run(client)) > 2
-    received = client.run(
-        lambda dask_worker: sum(own["total"] for own in dask_worker.transfer_incoming_log)
-    )
-    assert max(received.values()) < 2 * TABLE.nbytes
+        spread = rf_sql.train(TABLE, "y", **FIXED)
+    assert spread.digest == rf_sql.train(TABLE, "y", **FIXED).digest
+    assert 1 <= len(sent) <= 4 < sum(tasks_run(client)) / 4
+    assert min(tasks_run(client)) > 2  # so both have a share
+
+
+def test_a_backend_keeps_its_number_of_jobs():
+    before = set(psutil.Process().children())
+    with joblib.parallel_config(backend="loky", n_jobs=1):
+        rf_sql.train(TABLE, "y", n_estimators=8, **FIXED)
+    assert set(psutil.Process().children()) <= before
 
 
 def test_the_forest_is_the_same_when_a_worker_dies_midway(client):

@@ -34,8 +34,6 @@ class Targets(NamedTuple):
 
 @dataclass(eq=False)
 class _Job:
-    """It is not a tuple, since joblib sends Dask only once what can be weakly referenced."""
-
     data: Data
     rules: Rules
     bagging: Bagging

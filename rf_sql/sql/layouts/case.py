@@ -12,8 +12,8 @@ from rf_sql.sql.trees import emit_trees, literals
 
 
 class CaseTrees(NamedTuple):
-    """With one lane, a tree gives its leaf's value. With more, it gives the place in `leaf_values`
-    after which its leaf's values stand, one for each lane."""
+    """With one lane, a tree gives its leaf's value. With more, it gives its leaf's row of
+    `leaf_values`, counted from 1, which has a column for each lane."""
 
     sides: Step
     expressions: list[str]
@@ -31,8 +31,8 @@ def as_case(plan: Plan, some_trees: Forest | None = None) -> CaseTrees:
     else:
         distinct, counts = np.unique(used, return_counts=True)
         distinct = distinct[np.argsort(-counts, kind="stable")]  # the commonest get short numbers
-        leaves = {index: str(place * n_lanes) for place, index in enumerate(distinct.tolist())}
-        listed = forest.values[distinct].ravel()
+        leaves = {index: str(place) for place, index in enumerate(distinct.tolist(), 1)}
+        listed = forest.values[distinct]
     cuts = literals(forest.cuts.values, forest.cut_indexes()[is_split], dialect.double)
     expressions = emit_trees(forest, plan.names, cuts, leaves, dialect.compact)
     return CaseTrees(plan.sides(forest), expressions, listed)

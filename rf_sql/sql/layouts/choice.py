@@ -8,8 +8,10 @@ CASE, TABLE, NODES, AUTO = "case", "table", "nodes", "auto"
 LAYOUTS = (AUTO, CASE, TABLE)
 
 CASE_NODES = DUCKDB.max_case_nodes or 0
+USUAL_BATCH = 150_000  # the rows that `compile` expects a batch to have
 BATCH_NODES = 40_000  # the most that `score` puts in one statement
 
+_WIDEST_SORTED = 64  # features; with more, sorting costs the table layout more than it saves
 _PLAN_SECONDS = 40e-6  # for each node
 _PLAN_BYTES = 12_000
 _CASE_SECONDS = 2.5e-9  # for each row, tree and level
@@ -50,6 +52,10 @@ def layout_by_speed(forest: Forest, layout: str, n_rows: int) -> str:
     case += n_rows * levels * _CASE_SECONDS
     table = 0.08 + n_rows * (levels + 2 * forest.n_trees) * _TABLE_SECONDS
     return CASE if case <= table else TABLE
+
+
+def repays_sorting(forest: Forest, layout: str) -> bool:
+    return layout != TABLE or len(forest.used_features) <= _WIDEST_SORTED
 
 
 def top_splits(forest: Forest, n_rows: int | None) -> int:

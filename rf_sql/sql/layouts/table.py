@@ -38,7 +38,7 @@ class TreeData(NamedTuple):
     """The lists that the walk reads."""
 
     nodes: Array
-    leaf_values: Array
+    leaf_values: Array  # one lane after another
     edges: Array
 
     def to_arrow(self, part_length: int | None = None) -> Any:
@@ -106,7 +106,7 @@ def as_table(plan: Plan, top_splits: int) -> TableTrees:
         first_split=n_values + 1 << shift,
         strides=_strides(walking[:_MOST_STEPS]),
         looped_steps=len(walking[_MOST_STEPS:]),
-        data=TreeData(nodes, forest.values.ravel(), ranking.edges),
+        data=TreeData(nodes, forest.values.T.ravel(), ranking.edges),
     )
 
 
