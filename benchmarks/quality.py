@@ -17,7 +17,7 @@ def held_out(data: DataSet, seed: int, **settings: Any) -> tuple[rf_sql.Model, f
     train, test = data.split(seed)
     task = "classification" if data.is_classification else "regression"
     metric = "accuracy" if data.is_classification else "r2_score"
-    model = rf_sql.train(train, data.label, task=task, random_state=seed, **settings)
+    model = rf_sql.train(train, data.label, task=task, random_state=seed, classic=True, **settings)
     return model, model.evaluate(test)[metric], model.describe()["oob"][metric]
 
 

@@ -24,6 +24,7 @@ _FORESTS: dict[str, dict[str, Any]] = {
     "depth 6": {"max_depth": 6},
     "full": {},
 }
+_FIXED = {"max_features": "auto", "min_samples_leaf": 1}
 _MOST_CELLS = 30_000_000
 
 
@@ -72,7 +73,9 @@ def compare(data: DataSet, forest: str, given: Any) -> list[dict[str, Any]]:
         data.frame.sample(n_rows, replace=True, random_state=1).to_parquet(
             folder / "rows.parquet", index=False
         )
-        in_child(given.other, "train", folder, data.label, _FORESTS[forest] | {"task": task})
+        in_child(
+            given.other, "train", folder, data.label, _FORESTS[forest] | {"task": task} | _FIXED
+        )
         turns = [
             [in_child(own, "measure", folder, given.routes) for own in (given.other, None)]
             for _ in range(given.repeats)

@@ -133,7 +133,9 @@ def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> di
 
 
 def many_rows(n_rows: int, folder: Path, layout: str = "case", **settings: Any) -> dict[str, Any]:
-    rf_sql.train(alerts().frame, "incident", **settings).save(model := folder / "model.forest")
+    rf_sql.train(alerts().frame, "incident", classic=True, **settings).save(
+        model := folder / "model.forest"
+    )
     alerts(n_rows, seed=1).frame.to_parquet(rows := folder / "rows.parquet", row_group_size=122_880)
     seconds, peak = run_process(
         sys.executable, "-c", _BOUNDED, model, rows, folder / "out.parquet", layout

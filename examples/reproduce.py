@@ -41,7 +41,7 @@ PUBLISHED = {
 
 @cache
 def forest(n_estimators: int = 300, **settings: Any) -> rf_sql.Model:
-    return rf_sql.train(TRAIN, LABEL, n_estimators=n_estimators, **settings)
+    return rf_sql.train(TRAIN, LABEL, n_estimators=n_estimators, classic=True, **settings)
 
 
 def models() -> Rows:
@@ -78,9 +78,12 @@ def one_alert() -> Rows:
 
 def number_of_trees(counts: tuple[int, ...] = (1, 5, 10, 25, 50, 100, 300, 1000)) -> Rows:
     """Rows that no tree left out are not scored here. The published figures count them as 0."""
-    curve = {point["trees"]: point["score"] for point in forest(counts[-1]).describe()["oob_curve"]}
     return [
-        {"trees": n, "out of bag": curve[n], "test": forest(n).evaluate(TEST)["accuracy"]}
+        {
+            "trees": n,
+            "out of bag": forest(n).describe()["oob"]["accuracy"],
+            "test": forest(n).evaluate(TEST)["accuracy"],
+        }
         for n in counts
     ]
 

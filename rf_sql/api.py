@@ -1,6 +1,6 @@
 """The library's entry points: ways to get a Model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rf_sql.data.connections import Connection
@@ -8,7 +8,7 @@ from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions, as_list
 from rf_sql.files import PathLike
 from rf_sql.model import Model
-from rf_sql.parameters import Parameters
+from rf_sql.parameters import CHOSEN, Parameters
 from rf_sql.record import Selection
 from rf_sql.storage import container
 
@@ -28,9 +28,14 @@ def train(
     sample: int | None = None,
     validation: Any = None,
     holdout_where: str | None = None,
+    time: str | None = None,
+    group: str | None = None,
+    classic: bool = False,
     calibration: str | None = None,
     threshold: float | None = None,
     positive: Any = None,
+    flag_top: float | None = None,
+    cost: Mapping[str, float] | str | None = None,
     importance: bool = False,
     oob_output: PathLike | None = None,
     max_sql_bytes: int | None = None,
@@ -42,6 +47,7 @@ def train(
 ) -> Model:
     """Train a forest to predict the column `label`, and score it out of bag.
 
+    It chooses the leaf size and the features per split where they are not given, unless `classic`.
     `data` is a file, a glob, a DuckDB relation or a data frame; with `con`, also a table or a
     SELECT. `settings` are the forest's parameters, such as `n_estimators`, and the options for
     reading files, such as `encoding`. docs/reference.md explains every argument.
@@ -54,11 +60,15 @@ def train(
     from rf_sql.training import workflow
     from rf_sql.training.table import Request
 
-    selection = Selection(weight, holdout_where, sample)
+    selection = Selection(weight, holdout_where, sample, time, group)
     request = Request(
         label, task, as_list(features), as_list(exclude), as_list(categorical), selection
     )
     steps = workflow.Steps(
+        free=[name for name in CHOSEN if name not in settings],
+        classic=classic,
+        flag_top=flag_top,
+        cost=cost,
         validation=None if validation is None else open_source(validation, con, options),
         calibration=calibration,
         threshold=threshold,

@@ -16,7 +16,7 @@ from rf_sql.errors import RfSqlError, listed
 from rf_sql.features.label import Label
 from rf_sql.forest.arrays import WHOLE_SHARE, Array
 
-ISOTONIC, SIGMOID = "isotonic", "sigmoid"
+ISOTONIC, SIGMOID, TEMPERATURE = METHODS = ("isotonic", "sigmoid", "temperature")
 IDENTITY, LOGISTIC, SOFTMAX, LOG = LINKS = ("identity", "logistic", "softmax", "log")
 PREDICTED = "predicted"  # in the head's last step of SQL: the value, or the index of the class
 _STEEPEST = 700.0  # exp() overflows soon after
@@ -25,6 +25,10 @@ _STEEPEST = 700.0  # exp() overflows soon after
 class Prediction(NamedTuple):
     predicted: Array  # (n_rows,): the class index, or the value
     probabilities: Array | None  # (n_rows, n_classes)
+
+    def of_rows(self, rows: Array) -> "Prediction":
+        chances = self.probabilities
+        return Prediction(self.predicted[rows], None if chances is None else chances[rows])
 
 
 class Step(NamedTuple):
@@ -45,7 +49,9 @@ def _exp_sql(power: str, dialect: Dialect) -> str:
 
 @dataclass(frozen=True)
 class Curve:
-    """A calibration map. Isotonic: straight lines through points. Sigmoid: slope and intercept."""
+    """A calibration map. Isotonic: straight lines through the points (x, y). Sigmoid: x holds the
+    slope and the intercept. Temperature: x holds the power to which every class's share is raised.
+    """
 
     method: str
     x: tuple[float, ...]
@@ -57,6 +63,8 @@ class Curve:
         return x, y, np.append(np.diff(y) / np.diff(x), 0.0)
 
     def apply(self, shares: Array) -> Array:
+        if self.method == TEMPERATURE:
+            return shares ** self.x[0]
         if self.method == SIGMOID:
             return 1 / (1 + _exp(self.x[0] * shares + self.x[1]))
         x, y, slope = self._segments()
@@ -65,6 +73,8 @@ class Curve:
 
     def sql(self, share: str, dialect: Dialect) -> str:
         double = dialect.double
+        if self.method == TEMPERATURE:
+            return f"POWER({share}, {double(self.x[0])})"
         if self.method == SIGMOID:
             line = f"{double(self.x[0])} * {share} + {double(self.x[1])}"
             return f"1 / (1 + {_exp_sql(line, dialect)})"
@@ -89,7 +99,7 @@ class Head:
     averaged: bool = True  # the totals are divided by the number of trees
     base: tuple[float, ...] = ()  # added to the scores
     link: str = IDENTITY
-    curves: tuple[Curve, ...] = ()  # one for each class or, with two classes, one for the second
+    curves: tuple[Curve, ...] = ()  # one for each class, or only one for the second of two
     positive: int = 1
     threshold: float | None = None
 
@@ -178,16 +188,19 @@ class Head:
             steps.append(Step("calibrated", {p: curve.sql(p, dialect) for p, curve in curves}))
         if not self.n_classes:
             return steps
+        measures = {"mass": chain(names)} if len(self.curves) > 1 else {}
+        if self.n_classes > 2:
+            measures["best"] = call(dialect.greatest, names)
+        if measures:
+            steps.append(Step("compared", same | measures))
+        if "mass" in measures:
+            even = dialect.double(1 / self.n_classes)
+            same = {p: case_of("", [("mass > 0", f"{p} / mass")], even) for p in names}
         choice = "0"
         if self.n_classes == 2:
-            choice = case_of("", [(self.second_wins_sql(names, dialect), 1)], "0")
+            choice = case_of("", [(self.second_wins_sql(list(same.values()), dialect), 1)], "0")
         elif self.n_classes > 2:
-            mass = {"mass": chain(names)} if self.curves else {}
-            steps.append(Step("compared", same | {"best": call(dialect.greatest, names)} | mass))
             choice = case_of("", [(f"{name} = best", k) for k, name in enumerate(names)])
-            if self.curves:
-                even = dialect.double(1 / self.n_classes)
-                same = {p: case_of("", [("mass > 0", f"{p} / mass")], even) for p in names}
         return [*steps, Step("decided", {PREDICTED: choice} | same)]
 
     def _link_steps(self, names: list[str], scores: list[str], dialect: Dialect) -> list[Step]:

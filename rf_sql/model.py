@@ -139,13 +139,15 @@ class Model(ModelRecord):
         con: Connection | None = None,
         threshold: float | None = None,
         positive: Any = None,
+        by: str | None = None,
         **reading: Any,
     ) -> Metrics:
-        """Metrics on labelled rows, under BigQuery ML's names."""
-        from rf_sql.inspection.evaluation import measure_model
+        """Metrics on labelled rows, under BigQuery ML's names; with `by`, also for each segment."""
+        from rf_sql.inspection.evaluation import measure_model, read_labelled
 
         model = self.with_threshold(threshold, positive)
-        return measure_model(model, self._labelled(data, con, reading))
+        rows = read_labelled(self.reader, _open(data, con, reading), by=by)
+        return measure_model(model, rows, None if positive is None else model.head.positive)
 
     def describe(self) -> dict[str, Any]:
         """Features, settings, size, out-of-bag metrics and importances, ready for JSON."""
@@ -180,7 +182,7 @@ class Model(ModelRecord):
         if oob:
             fit, _ = restore_fit(self, training_sample(self, _open(data, con, reading)))
             return measure(self, fit.ranks, fit.y, fit.bagging)
-        matrix, y, trained_share = self._labelled(data, con, reading)
+        matrix, y, trained_share, _ = self._labelled(data, con, reading)
         return measure(self, to_ranks(matrix, self.forest.cuts), y, trained_share=trained_share)
 
     def oob_predictions(

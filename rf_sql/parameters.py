@@ -15,6 +15,7 @@ CRITERIA = {
     CLASSIFICATION: ("gini", "entropy", "log_loss"),
     REGRESSION: ("squared_error", "poisson"),
 }
+CHOSEN = ("max_features", "min_samples_leaf")  # by `train`, where the user leaves them unset
 _FEATURE_RULES: dict[str, Callable[[int], float]] = {
     "sqrt": math.sqrt,
     "log2": math.log2,
@@ -85,7 +86,7 @@ class Parameters:
     max_features: str | float | None = _declare(
         "auto",
         "Features drawn at each split: sqrt, log2, third, all, a count or a fraction. "
-        "auto is sqrt for classification and all for regression.",
+        "auto is sqrt for classification and all for regression. train chooses it if not given.",
         _word("auto", *_FEATURE_RULES),
         _whole(1),
         _FRACTION,
@@ -96,7 +97,10 @@ class Parameters:
         2, "Fewest rows in a node that is split: a count or a fraction.", _whole(2), _FRACTION
     )
     min_samples_leaf: float = _declare(
-        1, "Fewest rows in a leaf: a count or a fraction.", _whole(1), _FRACTION
+        1,
+        "Fewest rows in a leaf: a count or a fraction. train chooses it if not given.",
+        _whole(1),
+        _FRACTION,
     )
     min_weight_fraction_leaf: float = _declare(
         0.0,

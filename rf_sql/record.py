@@ -39,6 +39,18 @@ class Selection:
     weight: str | None = None
     holdout_where: str | None = None
     sample: int | None = None
+    # Quality was measured on the latest rows, or on whole groups, before a refit on all rows.
+    time: str | None = None
+    group: str | None = None
+
+
+@dataclass(frozen=True)
+class Concern:
+    """A reason to doubt a model's figures."""
+
+    kind: str
+    column: str | None
+    text: str
 
 
 @dataclass(frozen=True)
@@ -51,11 +63,15 @@ class Summary:
     selection: Selection = Selection()
     baseline: Metrics | None = None  # of always predicting the training mean or class shares
     oob: Metrics | None = None
-    oob_curve: list[list[float]] = field(default_factory=list)  # [trees, accuracy or R2]
+    oob_curve: list[list[float]] = field(default_factory=list)  # [trees, score]
+    oob_curve_metric: str = "r2_score"
     validation: Metrics | None = None
     permutation_importance: dict[str, Any] | None = None
     tuning: list[dict[str, Any]] = field(default_factory=list)
     size_budget: dict[str, Any] | None = None
+    chosen: dict[str, Any] = field(default_factory=dict)  # the settings that training chose
+    operating_point: dict[str, Any] | None = None  # how the threshold was chosen
+    concerns: tuple[Concern, ...] = ()
     training_digest: str | None = None  # of the exact rows trained on, in order
     sketch: RowSketch | None = None  # of the rows trained on, in any order
     # As in scikit-learn, a bootstrap drew rows in proportion to their weights.

@@ -29,7 +29,7 @@ def con():
 @pytest.fixture(scope="session")
 def binary():
     """A small classifier over every kind of feature."""
-    return rf_sql.train(mixed("binary"), "y", n_estimators=10, max_depth=6)
+    return rf_sql.train(mixed("binary"), "y", n_estimators=10, max_depth=6, classic=True)
 
 
 @pytest.fixture

@@ -75,3 +75,13 @@ def rare(n_rows, seed=0):
     X = random.normal(size=(n_rows, 3))
     y = random.random(n_rows) < 1 / (1 + np.exp(6.3 - 2.8 * X[:, 0]))
     return as_table(X, np.where(y, "yes", "no"))
+
+
+def daily(n_days=1400, seed=0, trend=0.0):
+    """A label with a weekly and a yearly rhythm, from 2020 on."""
+    random, days = np.random.default_rng(seed), np.arange(n_days)
+    x = random.normal(size=n_days)
+    y = 4 * ((days + 2) % 7 > 4) + 2 * np.sin(days / 58.1) + x / 2 + trend * days
+    return pa.table(
+        {"day": np.datetime64("2020-01-01") + days, "x": x, "y": y + random.normal(0, 0.3, n_days)}
+    )

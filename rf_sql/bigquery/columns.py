@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rf_sql.dialects import BIGQUERY
 from rf_sql.dialects.text import distinct_names
+from rf_sql.features.feature import Feature
 from rf_sql.features.inputs import (
     NUMBER,
     ClockInput,
@@ -57,7 +58,22 @@ def _label_sql(label: InputColumn) -> str:
     return f"IF({is_marked}, NULL, {name})" if any(label.spelling.markers) else name
 
 
-def input_columns(features: Sequence[InputColumn], label: InputColumn) -> dict[str, str]:
-    """The SQL for each feature and then the label, by its quoted plain name."""
-    names = map(BIGQUERY.identifier, plain_names([own.name for own in (*features, label)]))
-    return dict(zip(names, [*map(input_sql, features), _label_sql(label)], strict=True))
+def input_columns(
+    inputs: Sequence[InputColumn], label: InputColumn, features: Sequence[Feature] = ()
+) -> dict[str, str]:
+    """The SQL for each input, each derived feature and the label, by its quoted plain name."""
+    derived = [(inputs[own.input], own.transform) for own in features if own.transform.title]
+    names = [own.name for own in inputs] + [f"{own.name}_{how.title}" for own, how in derived]
+    # The columns' own names have the first claim.
+    label_name, *names = plain_names([label.name, *names])
+    values = [
+        *map(input_sql, inputs),
+        *(how.sql(f"({input_sql(own)})", BIGQUERY) for own, how in derived),
+    ]
+    return dict(
+        zip(
+            map(BIGQUERY.identifier, [*names, label_name]),
+            [*values, _label_sql(label)],
+            strict=True,
+        )
+    )

@@ -10,6 +10,7 @@ from rf_sql.bigquery.options import HparamCandidates, HparamRange, Options, vali
 from rf_sql.data.options import as_list
 from rf_sql.dialects import BIGQUERY
 from rf_sql.errors import RfSqlError
+from rf_sql.features.feature import Feature
 from rf_sql.features.inputs import CodeInput, InputColumn, NumberInput
 from rf_sql.files import PathLike
 from rf_sql.parameters import CLASSIFICATION, CRITERIA, Parameters
@@ -31,17 +32,18 @@ class _Forest:
 
     parameters: Parameters
     shape: Shape
-    features: Sequence[InputColumn]  # empty for every column of the table
+    inputs: Sequence[InputColumn]  # empty for every column of the table
     label: InputColumn
     selection: Selection
     exclude: Sequence[str] = ()
+    features: Sequence[Feature] = ()
     notes: Sequence[str] = field(default_factory=list)
 
 
 def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> str:
     label, head, selection = model.label, model.head, model.summary.selection
     shape = Shape(
-        label.task, len(model.inputs), len(label.classes), model.summary.rows, model.forest.depth
+        label.task, len(model.features), len(label.classes), model.summary.rows, model.forest.depth
     )
     notes = []
     if head.curves:
@@ -55,7 +57,9 @@ def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> s
         for own in model.inputs
         if not own.spelling.is_plain
     ]
-    forest = _Forest(model.parameters, shape, model.inputs, label.column, selection, notes=notes)
+    forest = _Forest(
+        model.parameters, shape, model.inputs, label.column, selection, (), model.features, notes
+    )
     return _statement(forest, name, table, **arguments)
 
 
@@ -107,7 +111,7 @@ def _statement(
     parameters.check_task(forest.shape.task)
     chosen, notes = to_options(parameters, forest.shape)
     overrides = {option.upper(): value for option, value in (options or {}).items()}
-    columns = input_columns(forest.features, forest.label)
+    columns = input_columns(forest.inputs, forest.label, forest.features)
     label_name, label = list(columns.items())[-1]
     chosen = {"MODEL_TYPE": None, "INPUT_LABEL_COLS": [label_name.strip("`")]} | chosen
     if num_trials := overrides.get("NUM_TRIALS", num_trials):
@@ -130,7 +134,7 @@ def _statement(
         {option: value for option, value in (chosen | overrides).items() if value is not None}
     )
     for option in ("DATA_SPLIT_COL", "INSTANCE_WEIGHT_COL"):
-        if overrides.get(option) and forest.features:
+        if overrides.get(option) and forest.inputs:
             columns.setdefault(
                 BIGQUERY.identifier(final[option]), BIGQUERY.identifier(final[option])
             )
@@ -143,7 +147,7 @@ def _statement(
         create="CREATE OR REPLACE MODEL" if replace else "CREATE MODEL",
         name=BIGQUERY.table(name),
         options={option: value_sql(value) for option, value in final.items()},
-        everything=[] if forest.features else [f"* EXCEPT ({', '.join(hidden)})"],
+        everything=[] if forest.inputs else [f"* EXCEPT ({', '.join(hidden)})"],
         columns=columns,
         table=BIGQUERY.table(table),
         label=label,

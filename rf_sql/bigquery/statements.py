@@ -65,7 +65,7 @@ def statement(
 def _data(table: str, model: ModelRecord | None, labelled: bool) -> str:
     if model is None:
         return f"TABLE {table}"
-    columns = list(input_columns(model.inputs, model.label.column).items())
+    columns = list(input_columns(model.inputs, model.label.column, model.features).items())
     own_names = {BIGQUERY.identifier(own.name) for own in (*model.inputs, model.label.column)}
     changed = {alias: sql for alias, sql in columns[: None if labelled else -1] if alias != sql}
     replaced = ", ".join(

@@ -17,6 +17,7 @@ from rf_sql.files import write_text
 @options.pairs_option(
     "--fail-over", "METRIC=VALUE", "Exit with 1 if an error or loss is above this."
 )
+@click.option("--by", metavar="COLUMN", help="Also measure each segment of this column.")
 @options.decision_options
 @options.json_option
 @options.data_options

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rf_sql.data.options import ReadOptions
-from rf_sql.parameters import Parameters
+from rf_sql.parameters import CHOSEN, Parameters
 
 if TYPE_CHECKING:
     from rf_sql.data.connections import Connection
@@ -46,7 +46,7 @@ def declared_options(declaration: type, several: tuple[str, ...] = ()) -> Decora
             continue
         if declared.name in several:
             meaning += " Repeat it to list the values to try."
-        elif declared.default not in (None, ()):
+        elif declared.default not in (None, ()) and declared.name not in CHOSEN:
             meaning += f"  [default: {declared.default}]"
         kind = int if declared.type in (int, int | None) and declaration is ReadOptions else str
         multiple = declared.default == () or declared.name in several

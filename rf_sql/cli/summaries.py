@@ -1,21 +1,23 @@
 """Prints descriptions and metrics for people."""
 
-import math
+import textwrap
 from typing import Any
 
 from rf_sql.cli.terminal import print_table, say
 from rf_sql.errors import listed
+from rf_sql.wording import lift_sentence, operating_sentence
 
 _MOST_ROWS = 20
 _MOST_CLASSES_SHOWN = 12
 _HEADLINES = (
     "accuracy",
     "roc_auc",
-    "log_loss",
+    "brier_score",
     "r2_score",
     "mean_absolute_error",
     "mean_squared_error",
 )
+_NOT_METRICS = ("rows", "trained_share", "positive", "by")
 
 
 def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
@@ -37,6 +39,8 @@ def _print_data(facts: dict[str, Any]) -> None:
     say(f"Features  {len(facts['features']):,}: {counts}")
     for kind, names in by_kind.items():
         say(f"  {kind}: {listed(names, 12)}")
+    for name, parts in facts["calendar"].items():
+        say(f"  from {name!r}: {', '.join(parts).replace('_', ' ')}")
     for reason, names in _names_by(facts["left_out"], "reason").items():
         say(f"Left out  {listed(names)}: {reason}")
 
@@ -50,11 +54,13 @@ def _names_by(columns: list[dict[str, Any]], key: str) -> dict[str, list[str]]:
 
 def _print_forest(facts: dict[str, Any]) -> None:
     say(f"Forest    {facts['trees']:,} trees, {facts['nodes']:,} nodes, depth {facts['depth']}")
+    if facts["chosen"]:
+        say("Chosen    " + ", ".join(f"{name}={value}" for name, value in facts["chosen"].items()))
     say(f"SQL       {facts['layout_advice']}")
     if facts["threshold"] is not None:
         say(f"Decision  {facts['positive']!r} when its probability is above {facts['threshold']}")
     if facts["calibration"]:
-        say(f"Calibrated by {facts['calibration']} regression")
+        say(f"Calibration  {facts['calibration']}")
     if budget := facts["size_budget"]:
         say(
             f"Budget    {budget['sql_bytes']:,} of {budget['max_sql_bytes']:,} bytes of "
@@ -78,31 +84,54 @@ def _print_quality(facts: dict[str, Any], every_metric: bool) -> None:
     print_table(
         ["", *columns], [[name, *(own[name] for own in columns.values())] for name in names]
     )
-    if (first.get("log_loss") or 0) > (facts["baseline"].get("log_loss") or math.inf):
+    if len(first.get("by_class", ())) == 2:
+        _print_classes(first)
+    if point := facts["operating_point"]:
         say()
-        say("The log loss is worse than the baseline's: the probabilities are too sure.")
-        say("If you rely on them, try --min-samples-leaf 5 or --calibration sigmoid.")
-    if facts["oob"]:
+        say(operating_sentence(point, facts["positive"]))
+    elif lift := first.get("lift"):
         say()
-        if trees := facts["oob_levels_off_at"]:
-            say(f"The out-of-bag score levels off at {trees} trees.")
-        else:
-            say("The out-of-bag score has not levelled off: more trees may help.")
-        say("Out of bag assumes independent rows. If they share days, users or places, it")
-        say("flatters: measure on later or separate rows with --holdout-where or --validation.")
+        say(lift_sentence(lift))
+    if facts["oob"] and not facts["oob_levels_off_at"]:
+        say("The out-of-bag score has not levelled off: more trees may help.")
+    for concern in facts["concerns"]:
+        say()
+        for line in textwrap.wrap(f"Warning: {concern['text']}", 100):
+            say(line)
 
 
 def _metric_names(metrics: dict[str, Any]) -> list[str]:
-    return [name for name in metrics if name not in ("rows", "trained_share", "confusion_matrix")]
+    return [
+        name
+        for name, value in metrics.items()
+        if name not in _NOT_METRICS and not isinstance(value, list | dict)
+    ]
+
+
+def _print_records(records: list[dict[str, Any]], names: list[str]) -> None:
+    say()
+    print_table(names, [[own[name] for name in names] for own in records])
+
+
+def _print_classes(metrics: dict[str, Any]) -> None:
+    named = [own | {"class": str(own["class"])} for own in metrics["by_class"]]
+    _print_records(named, list(named[0]))
 
 
 def print_metrics(metrics: dict[str, Any], classes: list[Any]) -> None:
     from rf_sql.features.sketch import rows_title
 
     say(f"Measured on {rows_title(metrics['trained_share'])}")
-    print_table(
-        ["rows", f"{metrics['rows']:,}"], [[name, metrics[name]] for name in _metric_names(metrics)]
+    of_positive = (
+        ("precision", "recall", "f1_score", "average_precision") if "positive" in metrics else ()
     )
+    rows = [
+        [f"{name} of {metrics['positive']!r}" if name in of_positive else name, metrics[name]]
+        for name in _metric_names(metrics)
+    ]
+    print_table(["rows", f"{metrics['rows']:,}"], rows)
+    if classes:
+        _print_classes(metrics)
     if 0 < len(classes) <= _MOST_CLASSES_SHOWN:
         say()
         rows = [
@@ -110,6 +139,16 @@ def print_metrics(metrics: dict[str, Any], classes: list[Any]) -> None:
             for name, counts in zip(classes, metrics["confusion_matrix"], strict=True)
         ]
         print_table(["actual \\ predicted", *map(str, classes)], rows)
+    if (lift := metrics.get("lift")) and lift["table"]:
+        say()
+        say(f"Lift for {lift['class']!r}, which is {lift['share']:.1%} of all rows")
+        table = [own | {"top": f"{own['top']:.0%}"} for own in lift["table"]]
+        print_table(list(table[0]), [list(own.values()) for own in table])
+    if "segments" in metrics:
+        by = f"by {metrics['by']}"
+        segments = [own | {by: own["segment"] or "(missing)"} for own in metrics["segments"]]
+        shown = [name for name in metrics if name in (*_HEADLINES, *of_positive[:2])]
+        _print_records(segments, [by, "rows", *shown])
 
 
 def print_importance(importance: dict[str, Any]) -> None:

@@ -14,14 +14,30 @@ _shared = options.combined(
     click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write."),
     options.column_options,
     click.option("--validation", metavar="DATA", help="Labelled rows to validate on."),
+    click.option(
+        "--time", metavar="COLUMN", help="Validate on the latest rows, then refit on all."
+    ),
+    click.option("--group", metavar="COLUMN", help="Validate on whole groups, then refit on all."),
+    click.option(
+        "--classic", is_flag=True, help="Choose nothing: grow scikit-learn's default forest."
+    ),
     click.option("--sample", type=int, metavar="ROWS", help="Train on a repeatable sample."),
     click.option(
         "--calibration",
         "--calibrate",
-        type=click.Choice(["isotonic", "sigmoid"]),
+        type=click.Choice(["isotonic", "sigmoid", "temperature", "none"]),
         help="Calibrate the probabilities.",
     ),
     options.decision_options,
+    click.option(
+        "--flag-top",
+        type=float,
+        metavar="SHARE",
+        help="Choose the threshold that flags this share of rows.",
+    ),
+    click.option(
+        "--cost", metavar="fn=PRICE,fp=PRICE", help="Choose the threshold that costs least."
+    ),
     click.option("--importance", is_flag=True, help="Measure and store permutation importance."),
     click.option(
         "--oob-output", metavar="FILE", help="Write the rows with out-of-bag predictions."

@@ -5,6 +5,7 @@ label into the input. So a level is ordered that way only where there are rows e
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,32 +41,50 @@ def order_by_label(
     return replace(category, levels=tuple(category.levels[i] for i in order)), recoded
 
 
+class _Groups(NamedTuple):
+    """A one-way analysis of variance."""
+
+    counts: Array
+    means: Array  # (n_groups, n_classes or 1), less the mean of all
+    variance: float
+    between: float  # the sum of squares between the groups
+
+    @classmethod
+    def of(cls, group: Array, y: Array, n_groups: int, n_classes: int) -> "_Groups | None":
+        """None unless the label differs between the groups by more than noise."""
+        n_rows, counts = len(group), np.maximum(np.bincount(group, minlength=n_groups), 1)
+        if n_rows <= n_groups or n_groups < 2 or y.min() == y.max():
+            return None
+        if n_classes:
+            table = np.bincount(group * n_classes + y, minlength=n_groups * n_classes)
+            shares = np.bincount(y, minlength=n_classes) / n_rows
+            means = table.reshape(n_groups, n_classes) / counts[:, None] - shares
+            variance = 1 - shares @ shares
+            # The effective number of independent directions in which the class shares can vary.
+            directions = variance**2 / (
+                shares @ shares - 2 * (shares**3).sum() + (shares @ shares) ** 2
+            )
+        else:
+            centred = (y - y.mean()) / np.ptp(y)
+            means = (np.bincount(group, centred, n_groups) / counts)[:, None]
+            variance, directions = centred.var(), 1.0
+        # Wilson and Hilferty's normal approximation.
+        between, freedom = counts @ (means**2).sum(axis=1), (n_groups - 1) * directions
+        ratio = between / (n_groups - 1) / variance
+        if (np.cbrt(ratio) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom)) < _SIGNIFICANT:
+            return None
+        return cls(counts, means, float(variance), between)
+
+
+def differs_by_group(group: Array, y: Array, n_classes: int) -> bool:
+    return _Groups.of(group, y, int(group.max()) + 1, n_classes) is not None
+
+
 def _scores(level: Array, y: Array, n_levels: int, n_classes: int) -> Array:
     """Each level's shrunken mean label, or 0 where that would be noise."""
-    no_order, n_rows = np.zeros(n_levels), len(level)
-    counts = np.maximum(np.bincount(level, minlength=n_levels), 1)
-    if n_rows <= n_levels or y.min() == y.max():
-        return no_order
-    if n_classes:
-        table = np.bincount(level * n_classes + y, minlength=n_levels * n_classes)
-        shares = np.bincount(y, minlength=n_classes) / n_rows
-        means = table.reshape(n_levels, n_classes) / counts[:, None] - shares
-        variance = 1 - shares @ shares
-        # The effective number of independent directions in which the class shares can vary.
-        directions = variance**2 / (
-            shares @ shares - 2 * (shares**3).sum() + (shares @ shares) ** 2
-        )
-    else:
-        centred = (y - y.mean()) / np.ptp(y)
-        means = (np.bincount(level, centred, n_levels) / counts)[:, None]
-        variance, directions = centred.var(), 1.0
-
-    # One-way analysis of variance, with Wilson and Hilferty's normal approximation.
-    between = counts @ (means**2).sum(axis=1)
-    freedom = (n_levels - 1) * directions
-    ratio = between / (n_levels - 1) / variance
-    if (np.cbrt(ratio) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom)) < _SIGNIFICANT:
-        return no_order
+    if (groups := _Groups.of(level, y, n_levels, n_classes)) is None:
+        return np.zeros(n_levels)
+    (counts, means, variance, between), n_rows = groups, len(level)
     within = max(n_rows * variance - between, 0) / (n_rows - n_levels)
     signal = max(between - (n_levels - 1) * within, 0) / n_rows
     trust = counts * signal / (counts * signal + within)

@@ -53,6 +53,8 @@ def value_flaw(column: InputColumn, values: Array, is_sample: bool) -> str | Non
         return "constant"
     if not isinstance(column, NumberInput):
         return None
+    if column.name.startswith("__index_level_"):  # pandas saved its index, of a sample maybe
+        return "row number"
     flaw = _key_flaw(column.name, values, is_sample)
     return flaw or (IDENTIFIER if number_identifies(column.name, values) else None)
 

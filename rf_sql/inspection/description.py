@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from rf_sql.features.feature import DatePart
 from rf_sql.features.inputs import CATEGORY
 from rf_sql.forest.arrays import Array
 from rf_sql.record import ModelRecord
 from rf_sql.sql.layouts.choice import AUTO, layout_advice, layout_by_size
 
-_LEVEL = 0.003  # a score this close to the final one counts as having levelled off
+_LEVEL = 0.025  # a loss within this share of the final one counts as having levelled off
 
 
 def impurity_importance(model: ModelRecord) -> Array:
@@ -24,10 +25,11 @@ def impurity_importance(model: ModelRecord) -> Array:
 
 
 def levels_off_at(curve: list[list[float]]) -> int | None:
-    """The fewest trees from which the score stays near its final value; None if only at the end."""
+    """The fewest trees from which the loss stays near its final value; None if only at the end."""
     if len(curve) < 2:
         return None
-    unsettled = [i for i, (_, score) in enumerate(curve) if abs(score - curve[-1][1]) > _LEVEL]
+    final = curve[-1][1]
+    unsettled = [i for i, (_, score) in enumerate(curve) if final - score > _LEVEL * (1 - final)]
     first = unsettled[-1] + 1 if unsettled else 0
     return int(curve[first][0]) if first < len(curve) - 1 else None
 
@@ -69,13 +71,27 @@ def describe(model: ModelRecord) -> dict[str, Any]:
         "oob": summary.oob,
         "titles": _titles(model),
         "oob_curve": [{"trees": int(trees), "score": score} for trees, score in summary.oob_curve],
+        "oob_curve_metric": summary.oob_curve_metric,
         "oob_levels_off_at": levels_off_at(summary.oob_curve),
         "validation": summary.validation,
         "importance": {"method": "permutation", **permutation} if permutation else biased,
+        "chosen": summary.chosen,
+        "calendar": _calendar(model),
+        "operating_point": summary.operating_point,
+        "concerns": list(map(asdict, summary.concerns)),
         "tuning": summary.tuning or None,
         "size_budget": summary.size_budget,
         "digest": model.digest,
     }
+
+
+def _calendar(model: ModelRecord) -> dict[str, list[str]]:
+    """The parts of each date column that are features."""
+    parts: dict[str, list[str]] = {}
+    for own in model.features:
+        if isinstance(own.transform, DatePart):
+            parts.setdefault(model.inputs[own.input].name, []).append(own.transform.part)
+    return parts
 
 
 def _titles(model: ModelRecord) -> dict[str, str]:
@@ -83,7 +99,14 @@ def _titles(model: ModelRecord) -> dict[str, str]:
     summary, titles = model.summary, {}
     if summary.validation:
         share = summary.validation.get("trained_share")
-        titles["validation"] = "validation" + (f", {share:.0%} trained on" if share else "")
+        title, selection = "validation", summary.selection
+        if selection.time or selection.group:
+            title = (
+                f"latest rows by {selection.time}"
+                if selection.time
+                else f"unseen groups of {selection.group}"
+            )
+        titles["validation"] = title + (f", {share:.0%} trained on" if share else "")
     if summary.oob:
         titles["oob"] = out_of_bag_title(summary.oob["rows"], summary.rows)
     return titles

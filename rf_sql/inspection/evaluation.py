@@ -13,7 +13,9 @@ from rf_sql.features.drift import notice_drift, notice_training_rows
 from rf_sql.features.label_inference import UNKNOWN_CLASS, check_magnitude, read_label
 from rf_sql.features.matching import column_names
 from rf_sql.forest.arrays import Array
+from rf_sql.inspection.decisions import by_class, lift_table
 from rf_sql.inspection.metrics import measure
+from rf_sql.inspection.segments import segments_of
 from rf_sql.kernels.predict import predict_totals
 from rf_sql.record import Metrics, ModelRecord, Reader
 
@@ -22,23 +24,35 @@ class Labelled(NamedTuple):
     matrix: Array  # (n_rows, n_features)
     y: Array
     trained_share: float | None
+    segments: Column | None = None  # a further column of the same rows
 
 
-def read_labelled(reader: Reader, source: Source, *, warn_if_trained: bool = True) -> Labelled:
+def read_labelled(
+    reader: Reader, source: Source, *, by: str | None = None, warn_if_trained: bool = True
+) -> Labelled:
     names = column_names(reader.inputs, source)
     label_name = source.column(reader.label.name, "the label")
-    fetched = fetch(source, list(dict.fromkeys([*names, label_name])))
+    by = by and source.column(by, "to measure by")
+    fetched = fetch(source, list(dict.fromkeys([*names, label_name, by or label_name])))
     columns = [fetched[name] for name in names]
     values = read_values([own.with_options(source.options) for own in reader.inputs], columns)
     notice_drift(reader.inputs, columns, values)
     label = replace(reader.label, column=reader.label.column.with_options(source.options))
-    rows = labelled(reader._replace(label=label), values, fetched[label_name], source.title)
+    rows = labelled(
+        reader._replace(label=label),
+        values,
+        fetched[label_name],
+        source.title,
+        fetched[by] if by else None,
+    )
     if warn_if_trained:
         notice_training_rows(rows.trained_share)
     return rows
 
 
-def labelled(reader: Reader, values: list[Array], column: Column, title: str) -> Labelled:
+def labelled(
+    reader: Reader, values: list[Array], column: Column, title: str, by: Column | None = None
+) -> Labelled:
     """The rows that have a label."""
     label = reader.label
     y = read_label(label, column)
@@ -60,7 +74,12 @@ def labelled(reader: Reader, values: list[Array], column: Column, title: str) ->
         log.warning(f"{finding} They count as wrongly predicted.")
     if not present.all():
         values = [own[present] for own in values]
-    return Labelled(reader.feature_matrix(values), y[present], reader.trained_share(values))
+    return Labelled(
+        reader.feature_matrix(values),
+        y[present],
+        reader.trained_share(values),
+        by and by.where(present),
+    )
 
 
 def predict_scores(model: ModelRecord, matrix: Array) -> Array:
@@ -72,6 +91,41 @@ def predict(model: ModelRecord, matrix: Array) -> Prediction:
     return model.head.predict(predict_scores(model, matrix))
 
 
-def measure_model(model: ModelRecord, rows: Labelled) -> Metrics:
-    metrics = measure(rows.y, predict(model, rows.matrix), model.head.positive)
-    return metrics | {"trained_share": rows.trained_share}
+def event_class(model: ModelRecord, y: Array) -> int:
+    """Which of two classes people act on: the positive one if it was chosen, or else the rarer."""
+    if model.head.threshold is not None or model.head.positive == 0:
+        return model.head.positive
+    return int(np.count_nonzero(y == 1) <= np.count_nonzero(y == 0))
+
+
+def measure_fully(
+    model: ModelRecord, y: Array, prediction: Prediction, event: int | None = None
+) -> Metrics:
+    """The metrics, then those of each class by name, and with two classes a lift table."""
+    metrics, classes = measure(y, prediction, model.head.positive), model.label.class_values
+    if classes:
+        metrics["by_class"] = by_class(metrics["confusion_matrix"], classes)
+    if len(classes) == 2 and prediction.probabilities is not None:
+        event = event_class(model, y) if event is None else event
+        table = lift_table(y == event, np.ascontiguousarray(prediction.probabilities[:, event]))
+        metrics["positive"] = classes[model.head.positive]
+        metrics["lift"] = {
+            "class": classes[event],
+            "share": float(np.mean(y == event)),
+            "table": table,
+        }
+    return metrics
+
+
+def measure_model(model: ModelRecord, rows: Labelled, event: int | None = None) -> Metrics:
+    prediction = predict(model, rows.matrix)
+    metrics = measure_fully(model, rows.y, prediction, event) | {
+        "trained_share": rows.trained_share
+    }
+    if rows.segments:
+        metrics["by"] = rows.segments.name
+        metrics["segments"] = [
+            {"segment": name} | measure(rows.y[own], prediction.of_rows(own), model.head.positive)
+            for name, own in segments_of(rows.segments)
+        ]
+    return metrics

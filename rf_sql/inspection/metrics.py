@@ -106,7 +106,7 @@ def measure(y: Array, prediction: Prediction, positive: int = 1) -> Metrics:
     judged = [positive] if n_classes == 2 else np.flatnonzero(actual + predicted)
     curves = [RocCounts.of(y == k, np.ascontiguousarray(chances[:, k])) for k in judged]
     own = np.where(y >= 0, chances[np.arange(len(y)), y], 0)
-    brier = (np.einsum("ij,ij->i", chances, chances) - 2 * own + 1).mean()
+    brier = squared_errors(y, chances).mean() if n_classes > 1 else 2 * np.mean(y < 0)
     return {
         "rows": len(y),
         "precision": float((hits / np.maximum(predicted, 1))[judged].mean()),
@@ -119,6 +119,21 @@ def measure(y: Array, prediction: Prediction, positive: int = 1) -> Metrics:
         "average_precision": _mean([curve.average_precision() for curve in curves]),
         "confusion_matrix": matrix.tolist(),
     }
+
+
+def squared_errors(y: Array, scores: Array) -> Array:
+    """Each row's squared error or, where `scores` has a column for each class, its Brier score."""
+    if scores.shape[1] == 1:
+        return (scores[:, 0] - y) ** 2
+    own = np.where(y >= 0, scores[np.arange(len(y)), y.astype(np.intp)], 0)
+    return np.einsum("ij,ij->i", scores, scores) - 2 * own + 1
+
+
+def trivial_loss(y: Array, n_classes: int) -> float:
+    """The mean of `squared_errors` when every row is given the mean label, or the class shares."""
+    if not n_classes:
+        return float(y.var())
+    return float(1 - ((np.bincount(y[y >= 0].astype(np.intp)) / len(y)) ** 2).sum())
 
 
 def measure_one(metric: str, y: Array, prediction: Prediction, positive: int = 1) -> float | None:

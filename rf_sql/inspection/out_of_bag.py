@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rf_sql.forest.arrays import Array
-from rf_sql.inspection.metrics import measure_one
+from rf_sql.inspection.metrics import squared_errors, trivial_loss
 from rf_sql.kernels.growing.bagging import Bagging, rows_left_out
 from rf_sql.kernels.predict import tree_leaves
 from rf_sql.kernels.walking import Fields, add_leaves, padded
@@ -25,7 +25,8 @@ _ROUND_COUNTS = (
 class OutOfBag(NamedTuple):
     rows: Array  # the rows that some tree left out
     scores: Array  # (len(rows), n_classes or 1)
-    curve: list[list[float]]  # [number of trees, accuracy or R2 of the first so many]
+    curve: list[list[float]]  # [number of trees, share of the trivial loss that they remove]
+    counts: Array  # for each of the rows, the trees that left it out
 
 
 def predict_out_of_bag(
@@ -46,9 +47,9 @@ def predict_out_of_bag(
         return rows, totals[rows, :width] / model.head.divisor(counts[rows][:, None])
 
     def score(labels: Array) -> float:
-        metric = "accuracy" if model.label.is_classification else "r2_score"
         rows, scores = so_far()
-        return measure_one(metric, labels[rows], model.head.predict(scores)) or 0.0
+        trivial = trivial_loss(labels, model.head.n_classes)
+        return float(1 - squared_errors(labels[rows], scores).mean() / trivial) if trivial else 0.0
 
     curve = []
     pieces = slices(forest.n_trees, max(1, _ROWS_PER_PIECE // bagging.n_rows))
@@ -57,4 +58,4 @@ def predict_out_of_bag(
             add_leaves(fields, values, rows, leaves, totals, counts)
             if y is not None and tree + 1 in (*_ROUND_COUNTS, forest.n_trees) and counts.any():
                 curve.append([tree + 1, score(y)])
-    return OutOfBag(np.flatnonzero(counts), so_far()[1], curve)
+    return OutOfBag(np.flatnonzero(counts), so_far()[1], curve, counts[counts > 0])

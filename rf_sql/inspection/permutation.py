@@ -69,7 +69,7 @@ def _quality(
 
     def quality() -> float:
         if bagging:
-            rows, scores, _ = predict_out_of_bag(model, ranks, bagging)
+            rows, scores, *_ = predict_out_of_bag(model, ranks, bagging)
         else:
             totals = ranked_totals(model.forest, ranks, model.parameters.n_jobs)
             rows, scores = np.arange(len(y)), totals / model.head.divisor(model.forest.n_trees)

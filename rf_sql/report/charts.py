@@ -113,7 +113,7 @@ def dependence(
     n_rows = -(-len(curves) // 3)
     figure = Figure((9, 2.9 * n_rows), layout="constrained")
     panels = figure.subplots(n_rows, 3, sharey=True, squeeze=False).ravel()
-    for axes, (feature, grid, means) in zip(panels, curves, strict=False):
+    for axes, (feature, grid, means, n_levels) in zip(panels, curves, strict=False):
         lines = (
             [positive] if len(classes) == 2 else np.argsort(-np.ptp(means, axis=0))[:_MOST_LINES]
         )
@@ -143,7 +143,8 @@ def dependence(
                 tick.set(
                     rotation=45, horizontalalignment="right", rotation_mode="anchor", fontsize=8
                 )
-        axes.set_title(short(feature.name, 32))
+        left_out = f"\n{len(grid)} of {n_levels:,} levels, those that move it most"
+        axes.set_title(short(feature.name, 32) + left_out * (n_levels > len(grid)), fontsize=9)
         axes.grid(axis="y", color="#e6e8eb")
     for axes in panels[len(curves) :]:
         axes.set_visible(False)
@@ -222,6 +223,33 @@ def roc_and_calibration(y: Array, chances: Array, classes: Sequence[str], positi
     )
     for axes in (roc, reliability):
         axes.plot([0, 1], [0, 1], color=_GREY, linestyle=":", linewidth=1)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+@_chart
+def gains_and_precision(is_case: Array, chances: Array, name: str) -> Figure:
+    figure, (gains, precision) = _figure(9, 3.6, 1, 2)
+    _, true, false = RocCounts.of(is_case, chances)
+    kept = np.unique(np.geomspace(1, len(true), 600).astype(int).clip(1, len(true))) - 1
+    caught, flagged, share = true[kept] / true[-1], (true + false)[kept], is_case.mean()
+    gains.plot(np.append(0, flagged / len(chances)), np.append(0, caught), color=_BLUE)
+    gains.plot([0, 1], [0, 1], color=_GREY, linestyle=":", linewidth=1)
+    gains.set(
+        title="Gains",
+        xlabel="share of rows flagged, likeliest first",
+        ylabel=f"share of {short(name)} cases caught",
+    )
+    precision.plot(caught, true[kept] / flagged, color=_BLUE)
+    precision.axhline(share, color=_GREY, linestyle=":", linewidth=1)
+    precision.set(
+        title="Precision and recall",
+        xlabel="recall: cases caught",
+        ylabel="precision: flagged rows that are cases",
+        ylim=(0, 1.02),
+    )
+    for axes in (gains, precision):
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -8,13 +8,19 @@ import numpy as np
 from rf_sql.data.source import Source
 from rf_sql.decision import Prediction
 from rf_sql.errors import RfSqlError
-from rf_sql.features.feature import Feature
+from rf_sql.features.feature import DatePart, Feature
 from rf_sql.features.inputs import CATEGORY, InputColumn
 from rf_sql.features.sketch import rows_title
 from rf_sql.forest.arrays import Array
 from rf_sql.inspection.description import impurity_importance, out_of_bag_title
-from rf_sql.inspection.evaluation import Labelled, predict, predict_scores, read_labelled
-from rf_sql.inspection.metrics import main_metric, measure
+from rf_sql.inspection.evaluation import (
+    Labelled,
+    measure_fully,
+    predict,
+    predict_scores,
+    read_labelled,
+)
+from rf_sql.inspection.metrics import main_metric
 from rf_sql.inspection.permutation import permutation_importance
 from rf_sql.kernels.ranks import to_ranks
 from rf_sql.record import Metrics, ModelRecord
@@ -27,13 +33,15 @@ _SHUFFLED_ROWS = 5_000
 _DEPENDENCE_FEATURES = 6
 _DEPENDENCE_ROWS = 300
 _DEPENDENCE_POINTS = 25
-_MOST_LEVELS = 12
+_MOST_LEVELS = 16
+_LEVELS_TRIED = 150
 
 
 class Dependence(NamedTuple):
     column: InputColumn
     grid: Array  # values, or level codes
     means: Array  # (len(grid), n_classes or 1)
+    n_levels: int  # of a category, in these rows
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Observed:
     """What labelled rows show."""
 
     title: str
+    is_honest: bool  # none of the rows is known to have been trained on
     y: Array
     prediction: Prediction
     metrics: Metrics
@@ -61,7 +70,7 @@ def observe(model: ModelRecord, source: Source) -> Observed:
         y, scores, few = rows.y, predict_scores(model, rows.matrix), _sample(rows, _SHUFFLED_ROWS)
         ranks, labels, bagging = to_ranks(few.matrix, model.forest.cuts), few.y, None
     prediction = model.head.predict(scores)
-    metrics = measure(y, prediction, model.head.positive)
+    metrics = measure_fully(model, y, prediction)
     importance = model.summary.permutation_importance if fit else None
     if not importance:
         metric = main_metric(len(model.label.classes))
@@ -82,7 +91,16 @@ def observe(model: ModelRecord, source: Source) -> Observed:
     top = [index[own["name"]] for own in importance["features"][:_DEPENDENCE_FEATURES]]
     dependence = [own for i in top if len((own := _dependence(model, rows, i)).grid)]
     trivial = baseline(model, y[y >= 0].astype(np.intp) if model.label.classes else y, y)
-    return Observed(title, y, prediction, metrics, trivial, importance, dependence)
+    return Observed(
+        title,
+        bool(fit) or not rows.trained_share,
+        y,
+        prediction,
+        metrics,
+        trivial,
+        importance,
+        dependence,
+    )
 
 
 def _as_training_fit(model: ModelRecord, source: Source) -> Fit | None:
@@ -102,17 +120,25 @@ def _dependence(model: ModelRecord, rows: Labelled, index: int) -> Dependence:
     column, places = model.inputs[index], np.flatnonzero(model.input_of_feature == index)
     values = rows.matrix[:, model.features.index(Feature(index))]
     grid, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if column.kind == CATEGORY:
-        grid = np.sort(grid[np.argsort(-counts)[:_MOST_LEVELS]])
+    n_levels = len(grid) * (column.kind == CATEGORY)
+    if n_levels:
+        tried = np.sort(np.argsort(-counts)[:_LEVELS_TRIED])
+        grid, counts = grid[tried], counts[tried]
     elif len(grid) > _DEPENDENCE_POINTS:
         ends = np.quantile(np.repeat(grid, counts), [0.01, 0.99])
         low, high = ends if ends[0] < ends[1] else grid[[0, -1]]
         grid = np.linspace(low, high, _DEPENDENCE_POINTS)
     matrix = _sample(rows, _DEPENDENCE_ROWS).matrix
     varied = np.tile(matrix, (len(grid), 1))
-    for place in places:
+    # The weekday and the hour stay as each row has them, or the curve would jump between them.
+    cycles = (DatePart("weekday"), DatePart("hour"))
+    for place in (own for own in places if model.features[own].transform not in cycles):
         varied[:, place] = np.repeat(model.features[place].transform.apply(grid), len(matrix))
     predicted, chances = predict(model, varied)
     answers = predicted[:, None] if chances is None else chances
     means = answers.reshape(len(grid), len(matrix), answers.shape[1]).mean(axis=1)
-    return Dependence(column, grid, means)
+    if n_levels > _MOST_LEVELS:  # keep those that move the prediction furthest, for the most rows
+        moves = np.abs(means - np.average(means, axis=0, weights=counts)).sum(axis=1)
+        kept = np.sort(np.argsort(-moves * counts**0.25)[:_MOST_LEVELS])
+        grid, means = grid[kept], means[kept]
+    return Dependence(column, grid, means, n_levels)

@@ -8,11 +8,12 @@ import numpy as np
 from rf_sql.data.source import Source
 from rf_sql.inspection.description import describe
 from rf_sql.record import ModelRecord
+from rf_sql.wording import lift_sentence, operating_sentence
 
 _MEANINGS = {
     "accuracy": "share of rows given the right class",
     "roc_auc": "how well it ranks rows; 0.5 is chance and 1 is perfect",
-    "log_loss": "penalty for confident mistakes; lower is better",
+    "brier_score": "squared error of the probabilities; lower is better",
     "r2_score": "share of the label's variance explained",
     "mean_absolute_error": "typical size of an error",
     "median_absolute_error": "half of the errors are smaller",
@@ -33,7 +34,8 @@ def _render(template: str, model: ModelRecord, **values: Any) -> str:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"number": _number, "count": "{:,}".format}
+    environment.filters |= {"number": _number, "count": "{:,}".format, "percent": "{:.1%}".format}
+    environment.filters |= {"lift": lift_sentence, "operating": operating_sentence}
     facts = describe(model)
     measured = {title: facts[key] for key, title in facts["titles"].items()}
     defaults = {
@@ -43,10 +45,12 @@ def _render(template: str, model: ModelRecord, **values: Any) -> str:
         "baseline": facts["baseline"],
     }
     if observed := values.get("observed"):
-        defaults |= {
-            "measured": {observed.title: observed.metrics} | measured,
-            "baseline": observed.baseline,
-        }
+        # Rows that were trained on never give the headline, if there is any other measure.
+        own = {observed.title: observed.metrics}
+        is_first = observed.is_honest and not (observed.title in measured and facts["validation"])
+        defaults["measured"] = own | measured | own if is_first or not measured else measured | own
+        if is_first or not measured:
+            defaults["baseline"] = observed.baseline
     return environment.get_template(f"{template}.html.jinja").render(defaults | values)
 
 
@@ -62,12 +66,16 @@ def full_page(model: ModelRecord, source: Source | None) -> str:
     facts, summary, positive = describe(model), model.summary, model.head.positive
     observed = findings.observe(model, source) if source else None
     classes = model.label.classes
+    if lift := (observed.metrics if observed else summary.validation or summary.oob or {}).get(
+        "lift"
+    ):
+        positive = model.label.class_values.index(lift["class"])
     impurity = {own["name"]: own["impurity_importance"] for own in facts["features"]}
     permutation = observed.importance if observed else summary.permutation_importance
     drawn = {"importance": charts.importance(impurity, permutation)}
     if summary.oob_curve:
         drawn["curve"] = charts.oob_curve(
-            summary.oob_curve, "accuracy" if classes else "R\u00b2", facts["oob_levels_off_at"]
+            summary.oob_curve, summary.oob_curve_metric, facts["oob_levels_off_at"]
         )
     metrics = observed.metrics if observed else summary.validation or summary.oob
     if metrics and classes:
@@ -81,6 +89,9 @@ def full_page(model: ModelRecord, source: Source | None) -> str:
         if chances is None:
             drawn["fit"] = charts.fit_and_residuals(observed.y, predicted)
         else:
+            if lift and lift["table"]:
+                is_case, own = observed.y == positive, np.ascontiguousarray(chances[:, positive])
+                drawn["gains"] = charts.gains_and_precision(is_case, own, classes[positive])
             drawn["roc"] = charts.roc_and_calibration(
                 observed.y.astype(np.intp), chances, classes, positive
             )
@@ -91,7 +102,7 @@ def full_page(model: ModelRecord, source: Source | None) -> str:
         charts=drawn,
         permutation=permutation,
         most_classes=charts.MOST_CLASSES,
-        tree=top_of_tree(model),
+        tree=top_of_tree(model, positive),
         sizes=sql_sizes(model),
         settings=model.parameters.changed(),
     )

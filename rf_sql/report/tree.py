@@ -15,7 +15,7 @@ _LEVELS = 3
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def top_of_tree(model: ModelRecord) -> dict[str, Any]:
+def top_of_tree(model: ModelRecord, event: int) -> dict[str, Any]:
     """Nested nodes, each with its `rule`, its `share` of rows, an `answer` and `children`."""
     tree = model.forest.take(0, 1)
     is_split, child = tree.is_split, tree.nodes["child"].astype(np.intp)
@@ -31,7 +31,9 @@ def top_of_tree(model: ModelRecord) -> dict[str, Any]:
             for is_right in (False, True):
                 test = _rule(model, int(tree.nodes["side"][node]), cuts[node], is_right)
                 children.append(describe(child[node] + is_right, test, depth + 1))
-        answer = _answer(model, totals[node] / model.head.divisor(1) / (tree.weight[node] or 1))
+        answer = _answer(
+            model, totals[node] / model.head.divisor(1) / (tree.weight[node] or 1), event
+        )
         return {
             "rule": rule,
             "share": float(tree.weight[node]),
@@ -42,11 +44,11 @@ def top_of_tree(model: ModelRecord) -> dict[str, Any]:
     return describe(0, "all rows", 0)
 
 
-def _answer(model: ModelRecord, means: Any) -> str:
+def _answer(model: ModelRecord, means: Any, event: int) -> str:
     classes = model.label.classes
     if not classes:
         return f"mean {means[0]:,.6g}"
-    shown = model.head.positive if len(classes) == 2 else means.argmax()
+    shown = event if len(classes) == 2 else means.argmax()
     return f"{means[shown]:.0%} are {classes[shown]!r}"
 
 

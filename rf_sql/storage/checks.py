@@ -8,7 +8,17 @@ import math
 
 import numpy as np
 
-from rf_sql.decision import IDENTITY, ISOTONIC, LOG, LOGISTIC, SIGMOID, SOFTMAX, Curve, Head
+from rf_sql.decision import (
+    IDENTITY,
+    ISOTONIC,
+    LOG,
+    LOGISTIC,
+    SIGMOID,
+    SOFTMAX,
+    TEMPERATURE,
+    Curve,
+    Head,
+)
 from rf_sql.dialects.duckdb import family_of
 from rf_sql.features.inputs import InputColumn
 from rf_sql.features.label import Label
@@ -63,9 +73,9 @@ def _check_head(head: Head, n_classes: int) -> None:
         head.threshold is None or (n_classes == 2 and 0 <= head.threshold <= 1),
         "thresholds",
     )
-    expected = 1 if n_classes == 2 else n_classes * (n_classes > 2)
+    counts = (0, 1, 2) if n_classes == 2 else (0, n_classes * (n_classes > 2))
     _require(
-        len(head.curves) in (0, expected) and all(map(_is_curve, head.curves)),
+        len(head.curves) in counts and all(map(_is_curve, head.curves)),
         "calibration",
     )
 
@@ -73,6 +83,8 @@ def _check_head(head: Head, n_classes: int) -> None:
 def _is_curve(curve: Curve) -> bool:
     if not all(map(math.isfinite, curve.x + curve.y)):
         return False
+    if curve.method == TEMPERATURE:
+        return len(curve.x) == 1 and 0 < curve.x[0] <= 10
     if curve.method == SIGMOID:
         return len(curve.x) == 2
     rising = len(curve.x) == len(curve.y) > 0 and curve.x[0] == 0 and all(np.diff(curve.x) > 1e-300)

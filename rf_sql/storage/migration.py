@@ -16,11 +16,12 @@ def from_format_1(metadata: dict[str, Any], table: pa.Table) -> tuple[dict[str, 
 def _metadata(old: dict[str, Any]) -> dict[str, Any]:
     """A feature was then its own input, and a head had only calibration and a threshold."""
     summary = {name: value for name, value in old["summary"].items() if name != "head_digest"}
+    curve_metric = "accuracy" if old["label"]["classes"] else "r2_score"
     return old | {
         "inputs": old["features"],
         "features": [{"input": place} for place in range(len(old["features"]))],
         "head": old["decision"] | {"n_classes": len(old["label"]["classes"])},
-        "summary": summary | {"drawn_by_weight": True},
+        "summary": summary | {"drawn_by_weight": True, "oob_curve_metric": curve_metric},
     }
 
 

@@ -4,24 +4,55 @@ from dataclasses import replace
 
 import numpy as np
 
-from rf_sql.decision import ISOTONIC, SIGMOID, Curve, Head, Prediction
-from rf_sql.errors import RfSqlError
+from rf_sql.decision import ISOTONIC, METHODS, SIGMOID, TEMPERATURE, Curve, Head, Prediction
+from rf_sql.errors import RfSqlError, listed
 from rf_sql.forest.arrays import Array
 
 _FOLDS = 5
+NONE = "none"
+_POWERS = (0.5, 0.7, 0.85, 1.0, 1.2, 1.4, 1.7, 2.0, 2.4, 2.8, 3.3, 4.0)
+_MOST_CELLS = 200_000  # one number is fitted, and so many probabilities fix it well
+_WORTHWHILE = 0.02  # of the Brier score
 
 
 def check_method(method: str | None, n_classes: int) -> None:
-    if method not in (None, ISOTONIC, SIGMOID):
-        raise RfSqlError(f"calibration must be {ISOTONIC!r} or {SIGMOID!r}, not {method!r}.")
-    if method and n_classes < 2:
+    if method not in (None, NONE, *METHODS):
+        raise RfSqlError(f"calibration must be one of {listed([*METHODS, NONE])}, not {method!r}.")
+    if method in METHODS and n_classes < 2:
         raise RfSqlError("Calibration needs a label with two or more classes.")
 
 
 def calibrated(head: Head, method: str, shares: Array, y: Array) -> Head:
+    if method == TEMPERATURE:
+        power = _POWERS[int(_losses_by_power(shares, y).sum(axis=1).argmin())]
+        return replace(head, curves=(Curve(TEMPERATURE, (power,)),) * head.n_classes)
     classes = [1] if shares.shape[1] == 2 else range(shares.shape[1])
     fit = _isotonic if method == ISOTONIC else _sigmoid
     return replace(head, curves=tuple(fit(shares[:, k], y == k) for k in classes))
+
+
+def is_too_unsure(shares: Array, y: Array) -> bool:
+    """Whether sharper probabilities are clearly better. On clean data, a forest's usually are."""
+    losses = _losses_by_power(shares, y)
+    best, plain = int(losses.sum(axis=1).argmin()), losses[_POWERS.index(1)]
+    gains = plain - losses[best]
+    noise = 2 * gains.std() / np.sqrt(len(gains))
+    return _POWERS[best] > 1 and gains.mean() > max(_WORTHWHILE * plain.mean(), noise)
+
+
+def _losses_by_power(shares: Array, y: Array) -> Array:
+    """The Brier score of some of the rows, under each of _POWERS."""
+    stride = shares.size // _MOST_CELLS + 1
+    shares, y = shares[::stride], y[::stride].astype(np.intp)
+    rows, classes = np.nonzero(shares)
+    logs, is_own, losses = np.log(shares[rows, classes]), classes == y[rows], []
+    for power in _POWERS:
+        raised = np.exp(power * logs)
+        mass, squares, own = (
+            np.bincount(rows, part) for part in (raised, raised**2, raised * is_own)
+        )
+        losses.append(squares / mass**2 - 2 * own / mass + 1)
+    return np.array(losses)
 
 
 def cross_predicted(head: Head, method: str, shares: Array, y: Array) -> Prediction:

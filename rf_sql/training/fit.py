@@ -10,12 +10,12 @@ import numpy as np
 
 from rf_sql.decision import Head, Prediction
 from rf_sql.errors import RfSqlError
-from rf_sql.features.feature import plain_features
+from rf_sql.features.feature import feature_values, plain_features
 from rf_sql.features.inputs import CATEGORY, InputColumn
 from rf_sql.features.label import Label
 from rf_sql.features.sketch import RowSketch
 from rf_sql.forest.arrays import Array
-from rf_sql.inspection.evaluation import Labelled, predict_scores
+from rf_sql.inspection.evaluation import Labelled, measure_fully, predict_scores
 from rf_sql.inspection.metrics import measure
 from rf_sql.inspection.out_of_bag import OutOfBag, predict_out_of_bag
 from rf_sql.kernels.growing.bagging import Bagging, plan_bagging
@@ -24,7 +24,7 @@ from rf_sql.kernels.growing.ensemble import Progress, Targets, grow_forest
 from rf_sql.kernels.ranks import rank_type
 from rf_sql.parameters import Parameters
 from rf_sql.record import Metrics, ModelRecord, Reader
-from rf_sql.training.calibration import calibrated, cross_predicted
+from rf_sql.training.policy import Policy, fit_head
 from rf_sql.training.table import TrainingTable
 from rf_sql.training.weights import by_class_name, row_weights
 
@@ -53,23 +53,42 @@ class Fitter:
     ) -> None:
         self.table, self.head, self._progress = table, Head(len(table.label.classes)), progress
         self._summary = replace(table.summary, sketch=RowSketch.of(table.values))
+        if isinstance(table.values, list):
+            table.values += feature_values(table.derived, table.values)
         self._ranked = rank_columns(table.values, table.weights, n_jobs)
         inputs = tuple(map(_with_extent, table.inputs, self._ranked.extents.tolist()))
-        self.reader = Reader(inputs, plain_features(len(inputs)), table.label, self._summary.sketch)
+        features = plain_features(len(inputs)) + table.derived
+        self.reader = Reader(inputs, features, table.label, self._summary.sketch)
 
-    def fit(self, parameters: Parameters, *, last: bool = True, first_tree: int = 0) -> Fit:
-        """Growing rewrites the ranks, so every fit but the `last` works on a copy of them."""
+    def bagging(self, parameters: Parameters, without: Array | None = None) -> Bagging:
+        table = self.table
+        weights = row_weights(parameters, table.label, table.y, table.weights)
+        if without is not None:
+            weights = ~without * (1.0 if weights is None else weights)
+        return plan_bagging(parameters, len(table.y), weights, self._summary.drawn_by_weight)
+
+    def fit(
+        self,
+        parameters: Parameters,
+        *,
+        last: bool = True,
+        first_tree: int = 0,
+        without: Array | None = None,
+    ) -> Fit:
+        """Growing rewrites the ranks, so every fit but the `last` works on a copy of them.
+
+        The rows marked in `without` are left out of every tree.
+        """
         table, label = self.table, self.table.label
         check_parameters(parameters, label, table.y)
-        weights = row_weights(parameters, label, table.y, table.weights)
         ranks = self._ranked.ranks if last else self._ranked.ranks.copy()
-        bagging = plan_bagging(parameters, len(table.y), weights, self._summary.drawn_by_weight)
+        bagging = self.bagging(parameters, without)
         forest = grow_forest(
             self._ranked._replace(ranks=ranks),
             Targets(table.y, len(label.classes), bagging),
             parameters,
             first_tree=first_tree,
-            progress=self._progress,
+            progress=self._progress if last else None,
         )
         stored = replace(parameters, class_weight=by_class_name(parameters.class_weight, label))
         model = ModelRecord(
@@ -108,27 +127,24 @@ def training_digest(fit: Fit) -> str:
 def assess(
     fit: Fit,
     validation: Labelled | None = None,
-    calibration: str | None = None,
+    policy: Policy = Policy(),  # noqa: B008
     *,
     out_of_bag: bool = True,
 ) -> tuple[ModelRecord, OutOfBag | None]:
-    """The model calibrated, and with its metrics in its summary. Validation rows come first."""
+    """The model with its head fitted and its metrics in its summary. Validation rows come first."""
     model, oob = fit.model, fit.out_of_bag(curve=True) if out_of_bag else None
     unseen = {}
     if validation:
         unseen["validation"] = predict_scores(model, validation.matrix), validation.y
     if oob:
         unseen["oob"] = oob.scores, fit.y[oob.rows]
-    if calibration and not unseen:
-        raise RfSqlError("Calibration needs unseen rows. Turn bootstrap on, or give --validation.")
     found: dict[str, Any] = {}
-    for place, (name, (scores, y)) in enumerate(unseen.items()):
-        if calibration and place == 0:
-            prediction = cross_predicted(model.head, calibration, scores, y)
-            model = replace(model, head=calibrated(model.head, calibration, scores, y))
-        else:
-            prediction = model.head.predict(scores)
-        found[name] = measure(y, prediction, model.head.positive)
+    head, prediction, found["operating_point"] = fit_head(
+        model.head, policy, next(iter(unseen.values()), None)
+    )
+    model = replace(model, head=head)
+    for name, (scores, y) in unseen.items():
+        found[name], prediction = measure_fully(model, y, prediction or head.predict(scores)), None
     if validation:
         found["validation"]["trained_share"] = validation.trained_share
     if unseen:
@@ -136,6 +152,7 @@ def assess(
     summary = replace(
         model.summary,
         oob_curve=oob.curve if oob else [],
+        oob_curve_metric="brier_skill" if head.n_classes else "r2_score",
         training_digest=training_digest(fit),
         **found,
     )

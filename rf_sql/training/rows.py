@@ -1,7 +1,8 @@
-"""Picks the training rows: a sample, a hold-out condition, and weights."""
+"""Picks the training rows: a sample, those to hold out, and weights."""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rf_sql.data.connections import explained, row_by_row
 from rf_sql.data.source import ATTACHED, INPUT, Source
@@ -9,10 +10,11 @@ from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError, check_count
 from rf_sql.features.columns import Column, read_values
 from rf_sql.features.inference import Inference
-from rf_sql.features.inputs import ClockInput, DateInput, NumberInput
+from rf_sql.features.inputs import CATEGORY, ClockInput, DateInput, NumberInput
 from rf_sql.forest.arrays import Array
 from rf_sql.training.weights import checked_weights
 
+_HELD_SHARE = 0.2
 _TYPED: dict[type, str] = {
     NumberInput: "{}",
     DateInput: "make_timestamp(round({} * 1e6)::BIGINT)",
@@ -82,3 +84,36 @@ def read_weights(column: Column, inference: Inference) -> Array:
     if not isinstance(read, NumberInput):
         raise RfSqlError(f"The weight column {column.name!r} must hold numbers.")
     return checked_weights(read_values([read], [column])[0], f"The weight column {column.name!r}")
+
+
+def latest(times: Array) -> Array:
+    """About the last fifth. Rows of one time stay together, and those with none count as early."""
+    known = np.sort(times[~np.isnan(times)])
+    if not len(known):
+        return np.zeros(len(times), bool)
+    first = known[int(len(known) * (1 - _HELD_SHARE))]
+    return times > first if first == known[0] else times >= first
+
+
+def latest_rows(column: Column, inference: Inference, usable: Array) -> Array:
+    read = inference.input_of(column) if column.family else None
+    if read is None or read.kind == CATEGORY:
+        raise RfSqlError(f"The time column {column.name!r} must hold dates, times or numbers.")
+    held = latest(np.where(usable, read_values([read], [column])[0], np.nan))
+    if not held.any():
+        raise RfSqlError(f"The time column {column.name!r} needs at least two different values.")
+    return held
+
+
+def whole_groups(column: Column, usable: Array, seed: int) -> Array:
+    """Groups drawn at random until they hold a fifth of the rows. Missing is one more group."""
+    if column.family in (None, "duration"):
+        raise RfSqlError(f"The group column {column.name!r} is {column.sql_type}. Make it text.")
+    names = pc.utf8_trim_whitespace(column.cells.cast(pa.string())).fill_null("")
+    group = np.asarray(pc.rank(names, tiebreaker="dense")).astype(np.intp) - 1
+    sizes = np.bincount(group, usable)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
+    if len(order) < 2:
+        raise RfSqlError(f"The group column {column.name!r} needs at least two groups.")
+    n_held = np.abs(np.cumsum(sizes[order[:-1]]) - _HELD_SHARE * sizes.sum()).argmin() + 1
+    return np.isin(group, order[:n_held])

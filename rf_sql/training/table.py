@@ -1,7 +1,7 @@
 """Reads a source into the arrays that training takes, deciding on the way what each column is."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from rf_sql.data.source import Source
 from rf_sql.dialects.duckdb import family_of
 from rf_sql.errors import RfSqlError
 from rf_sql.features.columns import Column, fetch, read_values
+from rf_sql.features.feature import Feature
 from rf_sql.features.identifiers import IDENTIFIER
 from rf_sql.features.inference import Inference
 from rf_sql.features.inputs import InputColumn, TextInput
@@ -60,12 +61,20 @@ class TrainingTable:
     summary: Summary
     held: dict[str, Column] = field(default_factory=dict)
     trained: Array | None = None
+    derived: tuple[Feature, ...] = ()  # the features besides the inputs themselves
+
+    def copy(self) -> "TrainingTable":
+        """Ranking frees the columns of the table that it is given, but not those of a copy."""
+        return replace(self, values=list(self.values))
 
 
-def read_table(source: Source, request: Request) -> TrainingTable:
+def read_table(source: Source, request: Request, split_seed: int | None = None) -> TrainingTable:
+    """With `split_seed`, the latest rows or whole groups are held out, as the request has it."""
     label_name = source.column(request.label, "the label")
     names, left_out = _candidates(source, request, label_name)
-    picked = read_rows(source, names, label_name, request.selection, request.task)
+    picked = read_rows(
+        source, names, label_name, request.selection, request.task, split_seed=split_seed
+    )
     categorical = set(source.require(request.categorical, "named as categorical"))
     insisted = set(names) if request.features else categorical
     inputs, values = _inputs(picked, names, source, categorical, insisted, left_out)
@@ -89,6 +98,10 @@ def _candidates(source: Source, request: Request, label: str) -> tuple[list[str]
         raise RfSqlError(f"The label {label!r} cannot also be a feature or the weight.")
     left_out = dict.fromkeys(source.require(request.exclude, "to exclude"), "excluded")
     left_out |= {name: "the weight" for name in weight if name not in chosen}
+    if group := request.selection.group:
+        left_out |= {
+            name: "the group" for name in [source.column(group, "the group")] if name not in chosen
+        }
     left_out.pop(label, None)
     for name, sql_type in source.types.items():
         if name == label or name in left_out or (chosen and name not in chosen):
@@ -127,10 +140,13 @@ def read_rows(
     selection: Selection,
     task: str | None,
     label: Label | None = None,
+    split_seed: int | None = None,
 ) -> Rows:
     """Fetch the columns, and keep the labelled rows that are not held out."""
     condition = selection.holdout_where
     tested = rows.condition_columns(condition, source) if condition else []
+    if split_seed is not None:
+        tested = [source.column(selection.time or selection.group or "", "to validate by")]
     weight = _weight_column(source, selection)
     columns = fetch(source, list(dict.fromkeys([*names, label_name, *weight, *tested])))
     n_rows = len(columns[label_name].cells)
@@ -148,10 +164,14 @@ def read_rows(
         is_held = rows.held_out(condition, [columns[name] for name in tested], inference)
     label = label or infer_label(columns[label_name], inference, task, source.has_markers)
     y = read_label(label, columns[label_name])
+    if split_seed is not None and selection.time:
+        is_held = rows.latest_rows(columns[tested[0]], inference, ~np.isnan(y))
+    elif split_seed is not None:
+        is_held = rows.whole_groups(columns[tested[0]], ~np.isnan(y), split_seed) & ~np.isnan(y)
     trained = ~np.isnan(y) & ~is_held
     if not trained.any():
         raise RfSqlError(f"There are no usable rows: the label {label_name!r} is missing in all.")
-    held = {name: column.where(is_held) for name, column in columns.items()} if condition else {}
+    held = {name: column.where(is_held) for name, column in columns.items()} if tested else {}
     if not trained.all():
         for name in columns:
             columns[name] = columns[name].where(trained)

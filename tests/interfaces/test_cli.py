@@ -90,7 +90,7 @@ def test_summaries_say_what_matters(run):
             "classification",
             "'flag': excluded",
             "validation  out of bag  trivial baseline",
-            "independent rows",
+            "Chosen",
             "case layout",
         )
     )
@@ -285,10 +285,12 @@ def test_importance_says_which_rows_it_is_of(run):
     assert "out of bag" in run("importance", "own.forest", "trained.parquet", "--oob").stdout
 
 
-def test_a_log_loss_worse_than_the_baseline_gets_advice(run):
+def test_probabilities_worse_than_the_baseline_get_advice(run):
     train = ("train", "new.parquet", "--label", "y", "-o", "own.forest", "--n-estimators", 5)
-    assert "too sure" in run(*train).stdout
-    assert "too sure" not in run(*train, "--calibration", "sigmoid").stdout
+    assert "--calibration" not in run(*train, "--classic").stdout
+    train += ("--class-weight", '{"yes": 1000}', "--min-samples-leaf", 30)
+    assert "--calibration" in run(*train).stdout
+    assert "--calibration" not in run(*train, "--calibration", "sigmoid").stdout
 
 
 @pytest.mark.parametrize("command", ["bigquery ddl", "bigquery sql predict"])

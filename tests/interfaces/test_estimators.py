@@ -72,7 +72,7 @@ def test_frames_with_text_and_gaps_give_the_forest_that_train_gives(convert):
     fitted = RandomForestClassifier(10, random_state=0).fit(
         convert(table.drop(["y"])), table["y"].to_numpy()
     )
-    scored = rf_sql.train(table, "y", n_estimators=10).score(table).fetchnumpy()
+    scored = rf_sql.train(table, "y", n_estimators=10, classic=True).score(table).fetchnumpy()
     np.testing.assert_array_equal(
         fitted.predict_proba(convert(table.drop(["y"])))[:, 1], scored["prob_y_yes"]
     )

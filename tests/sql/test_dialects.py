@@ -26,6 +26,7 @@ def check(engine, model, data, **arguments):
     [
         ("binary", {"threshold": 0.25}),
         ("binary", {"calibration": "isotonic", "min_samples_leaf": 5}),
+        ("binary", {"calibration": "temperature", "threshold": 0.3, "min_samples_leaf": 5}),
         ("multiclass", {}),
         ("multiclass", {"calibration": "sigmoid", "min_samples_leaf": 5}),
         ("regression", {"categorical": "count"}),
@@ -33,7 +34,7 @@ def check(engine, model, data, **arguments):
     ids=str,
 )
 def test_edge_rows_match_the_kernel(engine, kind, settings):
-    model = rf_sql.train(mixed(kind, 150), "y", n_estimators=4, **settings)
+    model = rf_sql.train(mixed(kind, 150), "y", classic=True, n_estimators=4, **settings)
     check(engine, model, edge_rows(model, 1000))
 
 
@@ -85,7 +86,9 @@ def test_numbers_are_refused_where_text_was_trained_on(engine):
 def test_two_thousand_trees(engine, n_classes):
     X, y = numbers(20, n_classes)
     check(
-        engine, rf_sql.train(as_table(X, y), "y", n_estimators=2000, max_depth=1), as_table(X[:3])
+        engine,
+        rf_sql.train(as_table(X, y), "y", classic=True, n_estimators=2000, max_depth=1),
+        as_table(X[:3]),
     )
 
 
@@ -109,20 +112,22 @@ def test_two_hundred_classes(engine):
 @pytest.mark.engines
 @pytest.mark.parametrize("engine", ["sqlite", "postgres", "spark"], indirect=True)
 def test_100_trees_of_depth_8_score_100000_rows(engine):
-    model = rf_sql.train(as_table(*numbers(5000)), "y", max_depth=8)
+    model = rf_sql.train(as_table(*numbers(5000)), "y", classic=True, max_depth=8)
     check(engine, model, as_table(numbers(100_000, seed=1)[0]), keep=["place"])
 
 
 @pytest.mark.xdist_group("zetasql")
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
 def test_nodes_walked_in_bigquery_match_the_kernel(kind):
-    model = rf_sql.train(mixed(kind, 60), "y", n_estimators=2, max_depth=4)
+    model = rf_sql.train(mixed(kind, 60), "y", classic=True, n_estimators=2, max_depth=4)
     rows = pa.concat_tables([edge_rows(model, 100)[::3]] * 2)
     sql = model.to_sql("given", "bigquery", nodes_table="nodes")
     assert_matches_kernel(
         model, rows, engines.run_googlesql(sql, numbered(rows), nodes=node_table(model))
     )
-    other = node_table(rf_sql.train(mixed(kind, 60), "y", n_estimators=2, max_depth=3))
+    other = node_table(
+        rf_sql.train(mixed(kind, 60), "y", classic=True, n_estimators=2, max_depth=3)
+    )
     with pytest.raises(Exception, match="does not hold this model"):
         engines.run_googlesql(sql, numbered(rows), nodes=other)
 
@@ -139,15 +144,17 @@ def test_a_text_format_that_a_dialect_cannot_read_is_refused_by_column(dialect):
 def test_bigquery_sql_past_a_limit_is_refused_or_pointed_out(notices):
     table = as_table(*numbers(5000, 0))
     with pytest.raises(RfSqlError, match=r"1,048,576.*--max-sql-bytes.*--nodes-table"):
-        rf_sql.train(table, "y", n_estimators=200, max_depth=10).to_sql("t", "bigquery")
+        rf_sql.train(table, "y", classic=True, n_estimators=200, max_depth=10).to_sql(
+            "t", "bigquery"
+        )
     with pytest.raises(RfSqlError, match=r"is about \d\d,000,000 bytes"):
-        rf_sql.train(table, "y", n_estimators=200).to_sql("t", "bigquery")
-    rf_sql.train(table, "y", n_estimators=2).to_sql("t", "bigquery")
+        rf_sql.train(table, "y", classic=True, n_estimators=200).to_sql("t", "bigquery")
+    rf_sql.train(table, "y", classic=True, n_estimators=2).to_sql("t", "bigquery")
     assert "view" in notices()
 
 
 def test_a_forest_too_large_for_spark_is_refused_unless_insisted_on():
-    model = rf_sql.train(as_table(*numbers(5000, 0)), "y", n_estimators=10)
+    model = rf_sql.train(as_table(*numbers(5000, 0)), "y", classic=True, n_estimators=10)
     with pytest.raises(RfSqlError, match=r"60,000.*--max-leaf-nodes 3000"):
         model.to_sql("t", "spark")
     assert "CASE" in model.to_sql("t", "spark", "case")
@@ -167,4 +174,4 @@ def test_a_size_budget_is_met_and_mostly_used(dialect):
     budget = model.describe()["size_budget"]
     assert budget["restricted"]["accuracy"] > budget["unrestricted"]["accuracy"] - 0.03
     with pytest.raises(RfSqlError, match="No forest fits"):
-        rf_sql.train(mixed(), "y", n_estimators=2, max_sql_bytes=100, dialect=dialect)
+        rf_sql.train(mixed(), "y", classic=True, n_estimators=2, max_sql_bytes=100, dialect=dialect)

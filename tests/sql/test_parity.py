@@ -73,7 +73,7 @@ def leaves_only(values, classes=None):
     ("kind", "leaf"), [("binary", 4), ("multiclass", 1), ("multiclass", 4), ("regression", 4)]
 )
 def test_every_route_matches_the_kernel_on_edge_rows(kind, leaf, route, con, monkeypatch):
-    model = rf_sql.train(mixed(kind, 200), "y", n_estimators=4, min_samples_leaf=leaf)
+    model = rf_sql.train(mixed(kind, 200), "y", classic=True, n_estimators=4, min_samples_leaf=leaf)
     rows = edge_rows(model)
     assert_matches_kernel(model, rows, scored_by(route, model, rows, con, monkeypatch))
 
@@ -194,7 +194,7 @@ def test_a_forest_of_single_leaves_scores_five_rows_and_none(
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_two_thousand_trees(n_classes):
     X, y = numbers(50, n_classes)
-    model = rf_sql.train(as_table(X, y), "y", n_estimators=2000, max_depth=1)
+    model = rf_sql.train(as_table(X, y), "y", classic=True, n_estimators=2000, max_depth=1)
     assert_sql_is_the_model(model, as_table(X))
 
 
@@ -211,7 +211,7 @@ def test_a_chain_1200_deep(tmp_path):
 def test_each_tree_is_written_once_so_size_follows_nodes():
     X, y = numbers(2000, 4)
     for n_trees in (2, 8):
-        model = rf_sql.train(as_table(X, y), "y", n_estimators=n_trees)
+        model = rf_sql.train(as_table(X, y), "y", classic=True, n_estimators=n_trees)
         trees = model.to_sql("t").split("rf_trees AS")[1].split("FROM rf_sides")[0]
         assert trees.count("WHEN") == (model.forest.n_nodes - n_trees) / 2
 
@@ -220,7 +220,7 @@ def test_each_tree_is_written_once_so_size_follows_nodes():
 def test_row_order_survives_sorting_and_threads(route, con, monkeypatch):
     X, y = numbers(300)
     model, many = (
-        rf_sql.train(as_table(X, y), "y", n_estimators=2, max_depth=5),
+        rf_sql.train(as_table(X, y), "y", classic=True, n_estimators=2, max_depth=5),
         as_table(numbers(130_000, seed=1)[0]),
     )
     rows = scored_by(route, model, many, con, monkeypatch)
@@ -266,7 +266,7 @@ def test_columns_named_like_our_aliases_change_nothing(route, con, monkeypatch):
     ]
     X, y = numbers(100, n_features=len(names))
     data = as_table(X, y).rename_columns([*names, "y"])
-    model = rf_sql.train(data, "y", n_estimators=3)
+    model = rf_sql.train(data, "y", classic=True, n_estimators=3)
     rows = scored_by(route, model, data, con, monkeypatch)
     assert_matches_kernel(model, data, rows)
     np.testing.assert_array_equal([row[: len(names)] for row in rows], X)
@@ -291,7 +291,7 @@ def test_verify_passes_the_real_query_and_catches_damaged_ones(binary):
 
 def test_auto_turns_to_the_table_layout_past_120000_nodes(binary, notices, monkeypatch):
     X, y = numbers(4000, 0)
-    large = rf_sql.train(as_table(X, y), "y", n_estimators=25)
+    large = rf_sql.train(as_table(X, y), "y", classic=True, n_estimators=25)
     assert "rf_walk" in large.to_sql("t")
     assert "--max-leaf-nodes 2400" in notices()
     assert "rf_walk" not in large.to_sql("t", layout="case") + binary.to_sql("t")

@@ -158,7 +158,9 @@ def test_every_parameter_is_among_those_checked_in_sql():
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_sql_is_the_model_with_each_parameter(settings):
-    model = rf_sql.train(mixed("multiclass", 150), "y", **{"n_estimators": 3} | settings)
+    model = rf_sql.train(
+        mixed("multiclass", 150), "y", classic=True, **{"n_estimators": 3} | settings
+    )
     assert_sql_is_the_model(model, edge_rows(model, 300))
 
 

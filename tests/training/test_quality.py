@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import reproduce
-from parity import assert_sql_is_the_model, native, run_compiled
+from parity import assert_matches_kernel, assert_sql_is_the_model, native, run_compiled
 from samples import as_table, mixed, numbers
 from sklearn import metrics
 
@@ -19,7 +19,7 @@ TRAIN, TEST = alerts.split()
 
 @pytest.fixture(scope="module")
 def forest():
-    return rf_sql.train(TRAIN, "incident", n_estimators=300)
+    return rf_sql.train(TRAIN, "incident", n_estimators=300, classic=True)
 
 
 def test_the_published_quality_is_reached_by_nested_case(forest):
@@ -64,7 +64,7 @@ def test_identifiers_and_noise_categories_neither_hurt_nor_flatter(forest):
             )
         return table
 
-    model = rf_sql.train(noisy(TRAIN, 1), "incident", n_estimators=300)
+    model = rf_sql.train(noisy(TRAIN, 1), "incident", n_estimators=300, classic=True)
     accuracy = model.evaluate(noisy(TEST, 2))["accuracy"]
     assert accuracy > forest.evaluate(TEST)["accuracy"] - 0.01
     assert model.summary.oob["accuracy"] == pytest.approx(accuracy, abs=0.02)
@@ -135,9 +135,11 @@ def test_out_of_bag_rows_are_written_and_can_be_had_again(tmp_path):
 def test_each_point_of_the_curve_is_the_score_of_that_many_trees():
     curve = {
         point["trees"]: point["score"]
-        for point in rf_sql.train(mixed(), "y").describe()["oob_curve"]
+        for point in rf_sql.train(mixed(), "y", classic=True).describe()["oob_curve"]
     }
-    assert curve[10] == rf_sql.train(mixed(), "y", n_estimators=10).summary.oob["accuracy"]
+    fewer = rf_sql.train(mixed(), "y", n_estimators=25, classic=True).summary
+    skill = 1 - fewer.oob["brier_score"] / fewer.baseline["brier_score"]
+    assert curve[25] == pytest.approx(skill)
 
 
 def test_a_hold_out_is_not_trained_on_and_equals_validation_data(con):
@@ -161,7 +163,7 @@ def test_calibration_mends_probabilities_that_class_weights_skewed(method):
     assert mended.evaluate(TEST)["brier_score"] < plain.evaluate(TEST)["brier_score"] - 0.03
 
 
-@pytest.mark.parametrize("method", ["isotonic", "sigmoid"])
+@pytest.mark.parametrize("method", ["isotonic", "sigmoid", "temperature"])
 @pytest.mark.parametrize("kind", ["binary", "multiclass"])
 def test_calibration_is_compiled(kind, method):
     model = rf_sql.train(mixed(kind), "y", n_estimators=8, max_depth=5, calibration=method)
@@ -170,9 +172,9 @@ def test_calibration_is_compiled(kind, method):
 
 @pytest.mark.parametrize("positive", ["yes", "no"])
 def test_the_threshold_is_stored_compiled_and_can_be_overridden(positive, tmp_path):
-    rf_sql.train(mixed(), "y", n_estimators=10, threshold=0.25, positive=positive).save(
-        tmp_path / "m"
-    )
+    rf_sql.train(
+        mixed(), "y", n_estimators=10, classic=True, threshold=0.25, positive=positive
+    ).save(tmp_path / "m")
     model, new = rf_sql.load(tmp_path / "m"), mixed(seed=1)
     for threshold, rows in [
         (0.25, run_compiled(model, new)),
@@ -180,9 +182,9 @@ def test_the_threshold_is_stored_compiled_and_can_be_overridden(positive, tmp_pa
     ]:
         chance = -1 if positive == "yes" else -2
         assert [row[-3] == positive for row in rows] == [row[chance] > threshold for row in rows]
-    assert_sql_is_the_model(
-        model.with_threshold(0.3), new
-    )  # a probability that ten trees can equal
+    rows = run_compiled(model.with_threshold(0.3), new)  # a probability that ten trees can equal
+    assert_matches_kernel(model.with_threshold(0.3), new, rows)
+    assert {row[-3] for row in rows if row[chance] == 0.3} == {"no"}
 
 
 def test_tuning_keeps_the_best_of_its_table():

@@ -46,7 +46,7 @@ def _unmet_need(function: str, model: ModelRecord) -> str | None:
 
 
 def _predicted(model: ModelRecord, source: Source) -> tuple[Array, Prediction]:
-    matrix, y, _ = read_labelled(model.reader, source, warn_if_trained=False)
+    matrix, y, *_ = read_labelled(model.reader, source, warn_if_trained=False)
     return y, predict(model, matrix)
 
 
