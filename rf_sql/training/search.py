@@ -86,10 +86,17 @@ def pilot(parameters: Parameters, table: TrainingTable) -> Parameters:
     return replace(parameters, n_estimators=min(max(visits // len(table.y), fewest), 50))
 
 
-def can_judge(fitter: Fitter, parameters: Parameters, judge: Judge) -> bool:
-    n_rows = len(judge.validation.y) if judge.validation else len(fitter.table.y)
-    has_unseen = judge.validation is not None or fitter.bagging(parameters).leaves_rows_out
-    return has_unseen and n_rows >= _FEWEST_ROWS
+def able_judge(fitter: Fitter, parameters: Parameters, judge: Judge) -> Judge | None:
+    """The judge of the validation rows if they are enough, else one of the rows out of bag."""
+    if judge.validation and len(judge.validation.y) >= _FEWEST_ROWS:
+        return judge
+    if fitter.bagging(parameters).leaves_rows_out and len(fitter.table.y) >= _FEWEST_ROWS:
+        return (
+            Judge(len(fitter.table.label.classes), None, judge.metric)
+            if judge.validation
+            else judge
+        )
+    return None
 
 
 def choose(

@@ -113,15 +113,17 @@ def _develop(
     validation = _validation(fitter, steps.validation)
     judge = Judge(len(label.classes), validation, steps.metric)
 
-    chooses = not steps.classic and search.can_judge(fitter, parameters, judge)
+    chooser = None if steps.classic else search.able_judge(fitter, parameters, judge)
     is_weighted = parameters.class_weight is not None or table.weights is not None
     is_plain = steps.calibration is None and parameters.voting == "soft" and not is_weighted
-    policy = Policy(steps.calibration, chooses and is_plain and len(label.classes) > 1, goal)
+    policy = Policy(
+        steps.calibration, chooser is judge and is_plain and len(label.classes) > 1, goal
+    )
     found: dict[str, Any] = {}
     if steps.grid:
         parameters, found["tuning"] = search.tune(fitter, judge, parameters, *steps.grid)
-    elif chooses and steps.free:
-        parameters = search.choose(fitter, judge, parameters, steps.free, policy.sharpens)
+    elif chooser and steps.free:
+        parameters = search.choose(fitter, chooser, parameters, steps.free, policy.sharpens)
         found["chosen"] = {name: getattr(parameters, name) for name in steps.free}
     if steps.max_sql_bytes is not None:
         budget = Budget(
