@@ -1,6 +1,7 @@
 """The library's entry points: ways to get a Model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rf_sql.data.connections import Connection
@@ -56,6 +57,11 @@ def train(
     parameters = Parameters.of(settings)
     source = open_source(data, con, options)
     source.column(label, "the label")  # before the slow imports
+    parameters = replace(
+        parameters,
+        increasing=tuple(source.require(parameters.increasing, "to be increasing")),
+        decreasing=tuple(source.require(parameters.decreasing, "to be decreasing")),
+    )
 
     from rf_sql.training import workflow
     from rf_sql.training.table import Request

@@ -8,6 +8,7 @@ MAX_LEVELS = 10_000  # per category; the rarest levels beyond this count as miss
 MAX_ROWS = 2**30
 MAX_TREES = 100_000
 MAX_NODES = 2**31 - 1
+MAX_CREDITS = 50_000_000  # in SQL: leaves x inputs, and x classes if there are over two
 MAX_LABEL = 1e150  # squared errors must stay finite
 
 

@@ -1,23 +1,28 @@
 """The Model that users hold. Each method hands over to one stage, which it imports when needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from rf_sql.data.connections import Connection, Relation
 from rf_sql.data.opening import open_source
 from rf_sql.data.options import ReadOptions, as_list
 from rf_sql.data.source import Source
+from rf_sql.decision import Prediction
+from rf_sql.errors import RfSqlError
 from rf_sql.files import PathLike
 from rf_sql.forest.arrays import Array
+from rf_sql.interval import USUAL_LEVEL
 from rf_sql.record import Metrics, ModelRecord
+from rf_sql.sql.wanted import Wanted
 from rf_sql.storage import container, migration
 
 if TYPE_CHECKING:
     from rf_sql.inspection.evaluation import Labelled
     from rf_sql.scoring.verify import Verification
-    from rf_sql.sql.plan import Wanted
 
 
 class Model(ModelRecord):
@@ -63,6 +68,9 @@ class Model(ModelRecord):
         *,
         con: Connection | None = None,
         keep: str | Sequence[str] | None = None,
+        reasons: int | None = None,
+        contributions: bool = False,
+        interval: float | None = None,
         threshold: float | None = None,
         positive: Any = None,
         limit: int | None = None,
@@ -75,7 +83,39 @@ class Model(ModelRecord):
         from rf_sql.scoring.score import score
 
         model = self.with_threshold(threshold, positive)
-        return score(model, _open(data, con, reading), engine, layout, _wanted(keep), limit)
+        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        return score(model, _open(data, con, reading), engine, layout, wanted, limit)
+
+    def explain(
+        self,
+        data: Any,
+        *,
+        con: Connection | None = None,
+        keep: str | Sequence[str] | None = None,
+        positive: Any = None,
+        limit: int | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        **reading: Any,
+    ) -> Relation:
+        """The input's columns, then `baseline` and each column's exact SHAP value.
+
+        They are computed as the relation is read. `progress` is told the rows done and expected.
+        """
+        from rf_sql.scoring.score import score
+
+        model, wanted = self.with_threshold(None, positive), _wanted(keep, shap=True)
+        return score(model, _open(data, con, reading), "native", "auto", wanted, limit, progress)
+
+    def predict(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
+        """Each row's class or value."""
+        predicted = self._predict(data, con, reading).predicted
+        return np.array(self.label.class_values)[predicted] if self.label.classes else predicted
+
+    def predict_proba(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
+        """An array of (rows, classes), in the order of `label.classes`."""
+        if (probabilities := self._predict(data, con, reading).probabilities) is None:
+            raise RfSqlError("A regression has no probabilities. Use predict.")
+        return probabilities
 
     def to_sql(
         self,
@@ -84,6 +124,9 @@ class Model(ModelRecord):
         layout: str = "auto",
         *,
         keep: str | Sequence[str] | None = None,
+        reasons: int | None = None,
+        contributions: bool = False,
+        interval: float | None = None,
         threshold: float | None = None,
         positive: Any = None,
         dbt_ref: str | None = None,
@@ -98,21 +141,42 @@ class Model(ModelRecord):
 
         target = Target(table, dbt_ref, view, nodes_table)
         model = self.with_threshold(threshold, positive)
-        return compile_sql(model, target, dialect, layout, _wanted(keep))
+        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        return compile_sql(model, target, dialect, layout, wanted)
 
     def install(
-        self, con: Connection, name: str, *, layout: str = "auto", replace: bool = False
+        self,
+        con: Connection,
+        name: str,
+        *,
+        layout: str = "auto",
+        replace: bool = False,
+        keep: str | Sequence[str] | None = None,
+        reasons: int | None = None,
+        contributions: bool = False,
+        interval: float | None = None,
     ) -> None:
         """Store the model in the database, so that `FROM name(some_table)` works in any client."""
         from rf_sql.scoring.install import install
 
-        install(self, con, name, layout, _wanted(None), replace=replace)
+        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        install(self, con, name, layout, wanted, replace=replace)
 
-    def register(self, con: Connection, name: str) -> None:
+    def register(
+        self,
+        con: Connection,
+        name: str,
+        *,
+        keep: str | Sequence[str] | None = None,
+        reasons: int | None = None,
+        contributions: bool = False,
+        interval: float | None = None,
+    ) -> None:
         """Make `FROM name(some_table)` run the native kernel, on this connection only."""
         from rf_sql.scoring.install import register
 
-        register(self, con, name, _wanted(None))
+        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        register(self, con, name, wanted)
 
     def verify(
         self,
@@ -140,14 +204,19 @@ class Model(ModelRecord):
         threshold: float | None = None,
         positive: Any = None,
         by: str | None = None,
+        interval: float | None = None,
         **reading: Any,
     ) -> Metrics:
         """Metrics on labelled rows, under BigQuery ML's names; with `by`, also for each segment."""
-        from rf_sql.inspection.evaluation import measure_model, read_labelled
+        from rf_sql.inspection.evaluation import measure_interval, measure_model, read_labelled
 
         model = self.with_threshold(threshold, positive)
         rows = read_labelled(self.reader, _open(data, con, reading), by=by)
-        return measure_model(model, rows, None if positive is None else model.head.positive)
+        found = measure_model(model, rows, None if positive is None else model.head.positive)
+        if interval is not None:
+            return found | measure_interval(model, rows, interval)
+        has_usual = model.intervals and model.intervals.multiples.reach >= USUAL_LEVEL
+        return found | measure_interval(model, rows, USUAL_LEVEL) if has_usual else found
 
     def describe(self) -> dict[str, Any]:
         """Features, settings, size, out-of-bag metrics and importances, ready for JSON."""
@@ -195,11 +264,9 @@ class Model(ModelRecord):
 
     def votes(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
         """Each tree's own class or value for each row: an array of (rows, trees)."""
-        from rf_sql.features.matching import read_inputs
         from rf_sql.inspection.trees import tree_votes
 
-        _, values = read_inputs(self.inputs, _open(data, con, reading))
-        return tree_votes(self, self.reader.feature_matrix(values))
+        return tree_votes(self, self._matrix(data, con, reading))
 
     def diversity(
         self, data: Any, *, con: Connection | None = None, **reading: Any
@@ -215,6 +282,16 @@ class Model(ModelRecord):
 
         return from_model(self, name, table, **arguments)
 
+    def _matrix(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> Array:
+        from rf_sql.features.matching import read_inputs
+
+        return self.reader.feature_matrix(read_inputs(self.inputs, _open(data, con, reading))[1])
+
+    def _predict(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> Prediction:
+        from rf_sql.inspection.evaluation import predict
+
+        return predict(self, self._matrix(data, con, reading))
+
     def _labelled(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> "Labelled":
         from rf_sql.inspection.evaluation import read_labelled
 
@@ -225,10 +302,8 @@ def _open(data: Any, con: Connection | None, reading: dict[str, Any]) -> Source:
     return open_source(data, con, ReadOptions.of(reading))
 
 
-def _wanted(keep: str | Sequence[str] | None) -> "Wanted":
-    from rf_sql.sql.plan import Wanted
-
-    return Wanted(None if keep is None else as_list(keep))
+def _wanted(keep: str | Sequence[str] | None, **outputs: Any) -> Wanted:
+    return Wanted(None if keep is None else as_list(keep), **outputs)
 
 
 def _unpickle(content: bytes) -> Model:

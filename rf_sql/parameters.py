@@ -22,10 +22,6 @@ _FEATURE_RULES: dict[str, Callable[[int], float]] = {
     "third": lambda n_features: n_features / 3,
     "all": lambda n_features: n_features,
 }
-_OUT_OF_SCOPE = {
-    "monotonic_cst": "monotonic constraints (monotonic_cst)",
-    "absolute_error": "the absolute_error criterion",
-}
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,10 @@ _NOT_NEGATIVE = _number("a number of at least 0", lambda value: 0 <= value < mat
 _WEIGHTS = Allowed(
     "a weight of at least 0 for each class",
     lambda value: isinstance(value, Mapping) and all(map(_NOT_NEGATIVE.holds, value.values())),
+)
+_NAMES = Allowed(
+    "names of columns",
+    lambda value: isinstance(value, tuple) and all(isinstance(name, str) for name in value),
 )
 
 
@@ -131,6 +131,12 @@ class Parameters:
         _WEIGHTS,
         _NONE,
     )
+    increasing: tuple[str, ...] = _declare(
+        (), "A column with which the prediction may only rise. Repeat it, or use commas.", _NAMES
+    )
+    decreasing: tuple[str, ...] = _declare(
+        (), "A column with which the prediction may only fall. Repeat it, or use commas.", _NAMES
+    )
     extra_trees: bool = _declare(False, "Draw each split's cut at random.", _FLAG)
     voting: str = _declare(
         "soft",
@@ -146,11 +152,17 @@ class Parameters:
     )
 
     def __post_init__(self) -> None:
-        _refuse_out_of_scope(self.criterion)
+        if isinstance(self.criterion, str) and self.criterion == "absolute_error":
+            raise RfSqlError(
+                "rf_sql does not support the absolute_error criterion. Use scikit-learn."
+            )
         for declared in fields(self):
             value, allowed = getattr(self, declared.name), declared.metadata["allowed"]
             if getattr(value, "shape", None) == ():  # a NumPy scalar, as grid searches pass
                 object.__setattr__(self, declared.name, value := value.item())
+            if _NAMES in allowed and isinstance(value, str | list | None):
+                value = (value,) if isinstance(value, str) else tuple(value or ())
+                object.__setattr__(self, declared.name, value)
             if not any(form.holds(value) for form in allowed):
                 forms = " or ".join(form.phrase for form in allowed)
                 raise RfSqlError(f"{declared.name} must be {forms}, not {value!r}.")
@@ -159,7 +171,10 @@ class Parameters:
     def of(cls, values: Mapping[str, Any]) -> "Parameters":
         """Build from keyword arguments, refusing by name any that do not exist."""
         for name in values:
-            _refuse_out_of_scope(name)
+            if name == "monotonic_cst":
+                raise RfSqlError(
+                    "In place of monotonic_cst, name columns in increasing and decreasing."
+                )
             if name not in NAMES:
                 raise RfSqlError(f"There is no parameter {name!r}. {suggestion(name, NAMES)}")
         return cls(**values)
@@ -183,6 +198,10 @@ class Parameters:
         return min(rule, n_features)
 
     @property
+    def constrained(self) -> tuple[str, ...]:
+        return self.increasing + self.decreasing
+
+    @property
     def with_replacement(self) -> bool:
         return not self.extra_trees if self.bootstrap is None else self.bootstrap
 
@@ -204,8 +223,3 @@ def as_count(count_or_fraction: float, n_rows: int) -> int:
     if isinstance(count_or_fraction, float):
         return math.ceil(count_or_fraction * n_rows)
     return count_or_fraction
-
-
-def _refuse_out_of_scope(name: object) -> None:
-    if isinstance(name, str) and name in _OUT_OF_SCOPE:
-        raise RfSqlError(f"rf_sql does not support {_OUT_OF_SCOPE[name]}. Use scikit-learn.")

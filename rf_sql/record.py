@@ -10,11 +10,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rf_sql.decision import Head
+from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import Feature, feature_values, plain_features
 from rf_sql.features.inputs import NUMBER, InputColumn
 from rf_sql.features.label import Label
 from rf_sql.features.sketch import RowSketch
 from rf_sql.forest.arrays import Array, Forest
+from rf_sql.interval import Intervals
 from rf_sql.parameters import CLASSIFICATION, REGRESSION, Parameters
 
 Metrics = dict[str, Any]
@@ -108,6 +110,7 @@ class ModelRecord:
     label: Label
     parameters: Parameters
     summary: Summary
+    intervals: Intervals | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -127,6 +130,17 @@ class ModelRecord:
     @cached_property
     def input_of_feature(self) -> Array:
         return np.array([feature.input for feature in self.features])
+
+    def require_intervals(self) -> Intervals:
+        if self.label.is_classification:
+            raise RfSqlError("Intervals are for regression, and this model predicts classes.")
+        if self.intervals is None:
+            raise RfSqlError(
+                "This model has no intervals: it was imported, saved by version 0.2.0, or never "
+                "measured on unseen rows. Train it with rows out of bag (oob_score=True in an "
+                "estimator) or with --validation."
+            )
+        return self.intervals
 
     def with_threshold(self, threshold: float | None = None, positive: Any = None) -> Self:
         """A copy that predicts the positive class when its probability is above `threshold`."""

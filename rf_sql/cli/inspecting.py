@@ -18,6 +18,9 @@ from rf_sql.files import write_text
     "--fail-over", "METRIC=VALUE", "Exit with 1 if an error or loss is above this."
 )
 @click.option("--by", metavar="COLUMN", help="Also measure each segment of this column.")
+@click.option(
+    "--interval", type=float, metavar="LEVEL", help="The interval to check.  [default: 0.9]"
+)
 @options.decision_options
 @options.json_option
 @options.data_options

@@ -62,7 +62,7 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     for declared in fields(Parameters):
         if isinstance(value := found.get(declared.name), str):
             found[declared.name] = literal(value)
-        elif isinstance(value, tuple):
+        elif isinstance(value, tuple) and declared.name in CHOSEN:
             found[declared.name] = list(map(literal, split(value)))
     return found
 
@@ -104,6 +104,14 @@ sql_output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write to a file, not standard output."
 )
 keep_option = names_option("--keep", "Carry only these input columns.")
+output_options = combined(
+    keep_option,
+    click.option("--reasons", type=int, metavar="K", help="Add each row's K strongest reasons."),
+    click.option("--contributions", is_flag=True, help="Add every column's contribution."),
+    click.option(
+        "--interval", type=float, metavar="LEVEL", help="Add bounds at a level such as 0.9."
+    ),
+)
 decision_options = combined(
     click.option(
         "--threshold", type=float, help="Predict the positive class above this probability."

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rf_sql.cli import options
-from rf_sql.cli.terminal import cell, print_json, print_sql, print_table, say, tell
+from rf_sql.cli.terminal import cell, print_json, print_sql, print_table, progress_bar, say, tell
 from rf_sql.data.options import ReadOptions
 from rf_sql.errors import RfSqlError
 
@@ -17,25 +17,56 @@ _db_option = click.option("--db", required=True, metavar="FILE", help="The DuckD
 _name_option = click.option("--name", required=True, help="The installed model's name.")
 
 
-@click.command()
-@options.model_argument
-@click.argument("data")
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    help="A .parquet, .csv, .tsv or .jsonl file, or - for CSV on standard output.",
+_applying_options = options.combined(
+    options.model_argument,
+    click.argument("data"),
+    click.option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="A .parquet, .csv, .tsv or .jsonl file, or - for CSV on standard output.",
+    ),
+    click.option("--into", metavar="TABLE", help="A new table in the --db database."),
+    click.option("--replace", is_flag=True, help="Let --into replace an existing table."),
 )
-@click.option("--into", metavar="TABLE", help="A new table in the --db database.")
-@click.option("--replace", is_flag=True, help="Let --into replace an existing table.")
+
+
+@click.command()
+@_applying_options
 @click.option(
     "--engine", type=click.Choice(["sql", "native"]), help="Run the SQL, or the native kernel."
 )
 @options.layout_option
-@options.keep_option
+@options.output_options
 @options.decision_options
 @options.data_options
-def score(
+def score(**arguments: Any) -> None:
+    """Score data in DuckDB. With no output named, show the first rows.
+
+    \b
+      rf-sql score adult.forest new.parquet -o scored.parquet
+      rf-sql score adult.forest people --db shop.duckdb --into scored --reasons 3
+    """
+    _apply("score", **arguments)
+
+
+@click.command()
+@_applying_options
+@options.keep_option
+@click.option("--positive", metavar="CLASS", help="Which of two classes to explain.")
+@options.data_options
+def explain(**arguments: Any) -> None:
+    """Give each row the exact SHAP value of every column.
+
+    \b
+      rf-sql explain adult.forest new.parquet -o shap.parquet
+    """
+    with progress_bar("Explaining rows") as progress:
+        _apply("explain", progress=progress, **arguments)
+
+
+def _apply(
+    action: str,
     model_path: str,
     data: str,
     output: str | None,
@@ -44,12 +75,6 @@ def score(
     db: str | None,
     **arguments: Any,
 ) -> None:
-    """Score data in DuckDB. With no output named, show the first rows.
-
-    \b
-      rf-sql score adult.forest new.parquet -o scored.parquet
-      rf-sql score adult.forest people --db shop.duckdb --into scored
-    """
     from rf_sql.data import output as writing
     from rf_sql.data.opening import open_source
 
@@ -58,27 +83,27 @@ def score(
     if output not in (None, "-"):
         options.check_output(output, data, model_path, db=db)
         writing.copy_options(output or "")
-    model, arguments = options.load_model(model_path), options.given(arguments)
+    apply, arguments = getattr(options.load_model(model_path), action), options.given(arguments)
     with options.database(db, write=bool(into)) as con:
         source = open_source(data, con, ReadOptions.take(arguments))
         if con and into:
             writing.check_table(con, into, source, replace=replace)
-            writing.write_table(model.score(source, **arguments), con, into, replace=replace)
+            writing.write_table(apply(source, **arguments), con, into, replace=replace)
         elif output == "-":
-            writing.write_stream(model.score(source, **arguments), sys.stdout.buffer)
+            writing.write_stream(apply(source, **arguments), sys.stdout.buffer)
         elif output:
-            writing.write_file(model.score(source, **arguments), output)
+            writing.write_file(apply(source, **arguments), output)
         else:
-            scored = model.score(source, limit=_PREVIEW_ROWS, **arguments)
-            _preview(writing.as_columns(scored), len(model.label.output_names))
+            columns = writing.as_columns(apply(source, limit=_PREVIEW_ROWS, **arguments))
+            _preview(columns, sum(name not in source.types for name in columns) or len(columns))
     if into or output not in (None, "-"):
         tell(f"Wrote {into or output}")
 
 
 def _preview(columns: dict[str, list[Any]], n_outputs: int) -> None:
-    """The prediction columns, after as many of the input's as fit."""
+    """The new columns, after as many of the input's as fit."""
     names = list(columns)
-    outputs, inputs = names[-n_outputs:][:8], names[:-n_outputs]
+    outputs, inputs = names[-n_outputs:][:12], names[:-n_outputs]
     widths = {name: 2 + max(len(cell(value)) for value in (name, *columns[name])) for name in names}
     room = shutil.get_terminal_size((160, 24)).columns - sum(widths[name] for name in outputs)
     shown = [
@@ -105,7 +130,7 @@ def _preview(columns: dict[str, list[Any]], n_outputs: int) -> None:
 )
 @options.sql_output_option
 @options.layout_option
-@options.keep_option
+@options.output_options
 @options.decision_options
 def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **arguments: Any) -> None:
     """Print one self-contained SELECT that scores a table.
@@ -127,12 +152,14 @@ def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **argum
 @click.option("--replace", is_flag=True, help="Replace an installed model of that name.")
 @click.option("--create", is_flag=True, help="Create the database if there is none.")
 @options.layout_option
+@options.output_options
 @options.decision_options
 def install(
     model_path: str,
     db: str,
     name: str,
     create: bool,
+    keep: tuple[str, ...],
     threshold: float | None,
     positive: str | None,
     **arguments: Any,
@@ -146,7 +173,7 @@ def install(
     if not (create or os.path.exists(db)):
         raise RfSqlError(f"There is no database {db!r}. Check the path, or pass --create.")
     with options.opened(db, write=True, create=create) as con:
-        model.install(con, name, **options.given(arguments))
+        model.install(con, name, keep=options.split(keep) or None, **options.given(arguments))
     tell(f"Installed. Score a table with: FROM {name}('some_table')")
 
 
@@ -218,4 +245,4 @@ def verify(
     say(f"The SQL matches the kernel on {compared}; the largest gap is {found.largest_gap:.1e}.")
 
 
-COMMANDS = [score, compile_, install, models, uninstall, extract, verify]
+COMMANDS = [score, explain, compile_, install, models, uninstall, extract, verify]

@@ -33,6 +33,7 @@ class Dialect(ABC):
     packs_lanes = False  # several small whole numbers may share a lane, and `bits_of` parts them
     reads_formats = False  # it parses formatted numbers, dates by a pattern, and times of day
 
+    input_row = "rf_source"  # what the final SELECT calls the input's row
     double_type = "DOUBLE"
     text_type = "STRING"
     least, greatest, trim = "LEAST", "GREATEST", "TRIM"
@@ -89,6 +90,10 @@ class Dialect(ABC):
     def result(self, alias: str, place: int) -> str:
         """A column of the last step, seen from the final SELECT."""
         return f"rf_result.{alias}"
+
+    def shown(self, name: str) -> str:
+        """A column of the input table, seen from the final SELECT."""
+        return f"{self.input_row}.{self.identifier(name)}"
 
     @abstractmethod
     def fail(self, message: str) -> str:

@@ -15,6 +15,7 @@ class BigQuery(Dialect):
     layouts = ("case", "nodes")
     max_bytes, max_view_bytes, max_columns = 1_048_576, 262_144, 10_000
     compact = True
+    input_row = "carried"
     double_type = "FLOAT64"
     try_cast = "SAFE_CAST"
     quoted = r"'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\])*`"

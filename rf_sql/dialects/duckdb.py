@@ -56,6 +56,9 @@ class DuckDB(Dialect):
         # Parquet statistics omit NaN, and the optimizer trusts them to fold simpler tests away.
         return f"isfinite({value}) OR isinf({value})"
 
+    def shown(self, name: str) -> str:
+        return f"rf_result.{self.identifier(f'shown:{name}')}"
+
     def fail(self, message: str) -> str:
         return f"error({message})"
 

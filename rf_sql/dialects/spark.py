@@ -18,6 +18,7 @@ _ZONE_IN_DOUBT = (
 class Spark(Dialect):
     name, title = "spark", "Spark"
     max_case_nodes = 60_000
+    input_row = "carried"
     trim = "btrim"
     type_names: ClassVar = {
         base.TEXT: "(string|varchar|char).*",

@@ -3,6 +3,8 @@
 Arrays that are already in order skip its checks, which take as long as fitting a small forest.
 """
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,9 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from rf_sql.errors import RfSqlError
 from rf_sql.features.label_inference import check_magnitude
 from rf_sql.forest.arrays import Array
+from rf_sql.parameters import Parameters
+from rf_sql.training.constraints import check_constraints
+from rf_sql.training.table import TrainingTable
 from rf_sql.training.weights import checked_weights
 
 
@@ -99,3 +104,27 @@ def checked_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
     if weights.shape not in ((), (n_rows,)):
         raise RfSqlError(f"sample_weight has shape {weights.shape}, not {(n_rows,)}.")
     return weights * np.ones(n_rows)
+
+
+def with_constraints(
+    parameters: Parameters, monotonic_cst: Any, table: TrainingTable
+) -> Parameters:
+    """`monotonic_cst` holds 1, 0 or -1 for each column, or for some columns by name."""
+    if monotonic_cst is None:
+        return parameters
+    if not isinstance(monotonic_cst, Mapping):
+        if np.shape(monotonic_cst) != (len(table.inputs),):
+            raise RfSqlError(
+                f"monotonic_cst has shape {np.size(monotonic_cst)} but the input data X has "
+                f"{len(table.inputs)} features."
+            )
+        monotonic_cst = dict(zip((own.name for own in table.inputs), monotonic_cst, strict=True))
+    if not all(sign in (-1, 0, 1) for sign in monotonic_cst.values()):
+        raise RfSqlError("monotonic_cst must be None or an array-like of -1, 0 or 1.")
+    parameters = replace(
+        parameters,
+        increasing=tuple(name for name, sign in monotonic_cst.items() if sign > 0),
+        decreasing=tuple(name for name, sign in monotonic_cst.items() if sign < 0),
+    )
+    check_constraints(parameters, table.inputs, table.label)
+    return parameters

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from rf_sql.errors import RfSqlError
 from rf_sql.estimators import checks
+from rf_sql.estimators.export import to_sklearn
+from rf_sql.estimators.tree import Tree, paths_to
 from rf_sql.features.arrays import default_names, frame_columns, inputs_as_typed, label_of
 from rf_sql.features.columns import read_values
 from rf_sql.features.inputs import InputColumn, NumberInput
@@ -20,6 +22,7 @@ from rf_sql.forest.arrays import Array, Forest
 from rf_sql.forest.build import concatenate
 from rf_sql.inspection.description import impurity_importance
 from rf_sql.inspection.out_of_bag import OutOfBag
+from rf_sql.kernels.growing.bagging import plan_bagging, rows_drawn
 from rf_sql.kernels.predict import find_leaves, predict_totals
 from rf_sql.kernels.ranks import to_ranks
 from rf_sql.model import Model
@@ -27,11 +30,12 @@ from rf_sql.parameters import NAMES, Parameters
 from rf_sql.record import Summary
 from rf_sql.training.fit import Fit, Fitter, assess
 from rf_sql.training.table import TrainingTable, order_levels
+from rf_sql.training.weights import row_weights
 
 # The parameters that depend on the estimator, or whose default is not the one that `train` has.
 _DECLARED_BELOW = {
     *("criterion", "max_features", "class_weight", "voting"),
-    *("bootstrap", "extra_trees", "random_state"),
+    *("bootstrap", "extra_trees", "random_state", "increasing", "decreasing"),
 }
 _WithParameters: Any = make_dataclass(
     "_WithParameters",
@@ -53,7 +57,7 @@ class _Forest(_WithParameters):
     random_state: Any = None
     verbose: int = 0
     warm_start: bool = False
-    monotonic_cst: None = None
+    monotonic_cst: Any = None
 
     _extra_trees: ClassVar[bool] = False
     if TYPE_CHECKING:
@@ -63,6 +67,7 @@ class _Forest(_WithParameters):
         earlier: Model | None = getattr(self, "model_", None) if self.warm_start else None
         parameters = self._parameters(earlier)
         table = self._table(X, y, sample_weight, earlier)
+        parameters = checks.with_constraints(parameters, self.monotonic_cst, table)
         if earlier is None:
             fit = Fitter(table, self.n_jobs).fit(parameters)
         elif self.n_estimators > earlier.forest.n_trees:
@@ -71,6 +76,7 @@ class _Forest(_WithParameters):
             return self._refuse_shrinking(earlier)
         model, oob = assess(fit, out_of_bag=bool(self.oob_score))
         self.model_ = Model.of(model)
+        self._row_weights = row_weights(parameters, table.label, table.y, table.weights)
         for stale in ("oob_score_", "oob_decision_function_", "oob_prediction_"):
             self.__dict__.pop(stale, None)
         if self.oob_score:
@@ -82,13 +88,32 @@ class _Forest(_WithParameters):
         matrix = self._matrix(X)
         return find_leaves(self.model_.forest, matrix)
 
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """A sparse matrix of the nodes that each row passes, and where each tree starts."""
+        leaves = self.apply(X)
+        return paths_to(self.model_.forest, leaves), self.model_.forest.roots.copy()
+
+    def to_sklearn(self) -> Any:
+        """The same trees as a real scikit-learn forest, for tools that accept nothing else."""
+        check_is_fitted(self)
+        task = "Classifier" if self.model_.label.classes else "Regressor"
+        return to_sklearn(self, ("ExtraTrees" if self._extra_trees else "RandomForest") + task)
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """The rows drawn for each tree, with a row repeated as often as it was drawn."""
+        check_is_fitted(self)
+        model = self.model_
+        bagging = plan_bagging(model.parameters, model.summary.rows, self._row_weights, True)
+        return [rows_drawn(bagging, tree) for tree in range(model.forest.n_trees)]
+
     @property
     def feature_importances_(self) -> Array:
         check_is_fitted(self)
         return impurity_importance(self.model_)
 
     @property
-    def estimators_(self) -> list["Tree"]:
+    def estimators_(self) -> list[Tree]:
         check_is_fitted(self)
         forest = self.model_.forest
         return [Tree(self, forest.take(tree, tree + 1)) for tree in range(forest.n_trees)]
@@ -99,7 +124,7 @@ class _Forest(_WithParameters):
     def __getitem__(self, index: Any) -> Any:
         return self.estimators_[index]
 
-    def __iter__(self) -> Iterator["Tree"]:
+    def __iter__(self) -> Iterator[Tree]:
         return iter(self.estimators_)
 
     def __bool__(self) -> bool:
@@ -115,8 +140,6 @@ class _Forest(_WithParameters):
 
     def _parameters(self, earlier: Model | None) -> Parameters:
         given = {name: value for name, value in vars(self).items() if name in NAMES}
-        if self.monotonic_cst is not None:
-            given["monotonic_cst"] = self.monotonic_cst
         if given["criterion"] == "friedman_mse":  # the same splits under another name
             given["criterion"] = "squared_error"
         if earlier is not None:
@@ -227,32 +250,6 @@ class _Forest(_WithParameters):
         return predict_totals(forest, matrix, self.n_jobs) / self.model_.head.divisor(
             forest.n_trees
         )
-
-
-@dataclass(frozen=True, repr=False)
-class Tree:
-    """One tree of a forest. As in scikit-learn, a classifier's trees predict class indexes."""
-
-    _owner: _Forest
-    _forest: Forest
-
-    def predict(self, X: Any) -> Array:
-        return self._owner.model_.head.predict(self.predict_proba(X)).predicted.astype(np.float64)
-
-    def predict_proba(self, X: Any) -> Array:
-        with warnings.catch_warnings():  # scikit-learn's trees expect bare arrays
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            return self._owner._scores(X, self._forest)
-
-    def get_depth(self) -> int:
-        return self._forest.depth
-
-    def get_n_leaves(self) -> int:
-        return int(np.count_nonzero(~self._forest.is_split))
-
-    @property
-    def feature_importances_(self) -> Array:
-        return impurity_importance(replace(self._owner.model_, forest=self._forest))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

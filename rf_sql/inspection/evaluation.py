@@ -13,6 +13,7 @@ from rf_sql.features.drift import notice_drift, notice_training_rows
 from rf_sql.features.label_inference import UNKNOWN_CLASS, check_magnitude, read_label
 from rf_sql.features.matching import column_names
 from rf_sql.forest.arrays import Array
+from rf_sql.forest.means import with_leaf_values
 from rf_sql.inspection.decisions import by_class, lift_table
 from rf_sql.inspection.metrics import measure
 from rf_sql.inspection.segments import segments_of
@@ -85,6 +86,23 @@ def labelled(
 def predict_scores(model: ModelRecord, matrix: Array) -> Array:
     totals = predict_totals(model.forest, matrix, model.parameters.n_jobs)
     return totals / model.head.divisor(model.forest.n_trees)
+
+
+def predict_spread(model: ModelRecord, errors: Array, matrix: Array) -> Array:
+    """Each row's mean of the errors in the leaves that it reaches."""
+    forest = with_leaf_values(model.forest, errors.astype(np.float64)[:, None])
+    return predict_totals(forest, matrix, model.parameters.n_jobs)[:, 0] / forest.n_trees
+
+
+def measure_interval(model: ModelRecord, rows: Labelled, level: float) -> Metrics:
+    intervals = model.require_intervals()
+    spread = predict_spread(model, intervals.errors, rows.matrix)
+    lower, upper = intervals.bounds(predict(model, rows.matrix).predicted, spread, level)
+    return {
+        "interval_level": level,
+        "interval_coverage": float(np.mean((lower <= rows.y) & (rows.y <= upper))),
+        "interval_width": float(np.mean(upper - lower)),
+    }
 
 
 def predict(model: ModelRecord, matrix: Array) -> Prediction:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 from numba.cpython.unsafe import numbers
@@ -84,6 +85,13 @@ feature_of, missing_goes_right, side_of = (
     cast(Any, step(function))
     for function in (arrays.feature_of, arrays.missing_goes_right, arrays.side_of)
 )
+
+
+@step
+def goes_right(side: int, cut: int, rank: int) -> bool:
+    """Subtracting 1 wraps a missing value, whose rank is 0, round to the highest rank."""
+    missing_right = missing_goes_right(side)
+    return bool(np.uint32(rank - missing_right) > signed(cut) + 1 - missing_right)
 
 
 class _CompileNotice(event.Listener):

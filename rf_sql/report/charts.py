@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, ScalarFormatter
 from rf_sql.features.inputs import CATEGORY, DateInput
 from rf_sql.forest.arrays import Array
 from rf_sql.inspection.metrics import RocCounts
-from rf_sql.report.findings import TOP_FEATURES, Dependence
+from rf_sql.report.findings import TOP_FEATURES, Dependence, Effects
 
 Arguments = ParamSpec("Arguments")
 
@@ -103,6 +103,25 @@ def importance(impurity: dict[str, float], permutation: dict[str, Any] | None) -
         axes.locator_params(axis="x", nbins=5)  # small values have long labels
     panels[0].set_yticks(range(len(names)), [short(name, 32) for name in names])
     panels[0].set_ylim(len(names) - 0.4, -0.6)
+    return figure
+
+
+@_chart
+def shap_summary(effects: Sequence[Effects], explained: str) -> Figure:
+    figure, axes = _figure(9, 0.9 + 0.34 * len(effects))
+    jitter, colours = np.random.default_rng(0), matplotlib.colormaps["coolwarm"]
+    for line, (column, values, shap) in enumerate(effects):
+        has_order = ~np.isnan(values) & (column.kind != CATEGORY)
+        ordered = np.sort(values[has_order])
+        rank = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
+        bands = np.where(has_order, np.minimum(rank * 5 // max(2 * len(ordered), 1), 4), -1)
+        heights = line + jitter.uniform(-0.3, 0.3, len(shap))
+        for band in np.unique(bands):
+            colour, own = colours(band / 4) if band >= 0 else "#555c64", bands == band
+            axes.plot(shap[own], heights[own], ".", markersize=3.5, color=colour)
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.set_yticks(range(len(effects)), [short(own.column.name, 32) for own in effects])
+    axes.set(xlabel=f"SHAP value: effect on {explained}", ylim=(len(effects) - 0.4, -0.6))
     return figure
 
 

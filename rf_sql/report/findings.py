@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rf_sql.credits import Credits
 from rf_sql.data.source import Source
-from rf_sql.decision import Prediction
+from rf_sql.decision import SOFTMAX, Prediction
 from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import DatePart, Feature
 from rf_sql.features.inputs import CATEGORY, InputColumn
@@ -20,6 +21,7 @@ from rf_sql.inspection.evaluation import (
     predict_scores,
     read_labelled,
 )
+from rf_sql.inspection.explaining import Explainer
 from rf_sql.inspection.metrics import main_metric
 from rf_sql.inspection.permutation import permutation_importance
 from rf_sql.kernels.ranks import to_ranks
@@ -29,12 +31,20 @@ from rf_sql.training.out_of_bag import require_out_of_bag, restore_fit, training
 
 TOP_FEATURES = 15
 _SHUFFLED_FEATURES = 30
+_EXPLAINED_ROWS, _EXPLAINED_INPUTS = 256, 10
+_EXPLAINED_VISITS = 200_000_000  # rows x nodes: about half a second
 _SHUFFLED_ROWS = 5_000
 _DEPENDENCE_FEATURES = 6
 _DEPENDENCE_ROWS = 300
 _DEPENDENCE_POINTS = 25
 _MOST_LEVELS = 16
 _LEVELS_TRIED = 150
+
+
+class Effects(NamedTuple):
+    column: InputColumn
+    values: Array
+    shap: Array
 
 
 class Dependence(NamedTuple):
@@ -56,6 +66,7 @@ class Observed:
     baseline: Metrics
     importance: dict[str, Any]
     dependence: list[Dependence]
+    effects: list[Effects]
 
 
 def observe(model: ModelRecord, source: Source) -> Observed:
@@ -100,7 +111,24 @@ def observe(model: ModelRecord, source: Source) -> Observed:
         trivial,
         importance,
         dependence,
+        _effects(model, rows),
     )
+
+
+def _effects(model: ModelRecord, rows: Labelled) -> list[Effects]:
+    """The SHAP values of a sample of rows, for the inputs that move them most."""
+    if model.head.link == SOFTMAX:
+        return []
+    n_rows = min(max(_EXPLAINED_VISITS // model.forest.n_nodes, 64), _EXPLAINED_ROWS)
+    matrix, credits = _sample(rows, n_rows).matrix, Credits.of(model)
+    values = Explainer(model, credits).shap_values(matrix) * credits.unit
+    strongest = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:_EXPLAINED_INPUTS]
+    return [
+        Effects(
+            model.inputs[credits.inputs[slot]], matrix[:, credits.inputs[slot]], values[:, slot]
+        )
+        for slot in strongest
+    ]
 
 
 def _as_training_fit(model: ModelRecord, source: Source) -> Fit | None:

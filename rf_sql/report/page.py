@@ -58,6 +58,17 @@ def compact_page(model: ModelRecord) -> str:
     return _render("compact", model)
 
 
+def _explained(model: ModelRecord) -> str:
+    from rf_sql.report.charts import short
+
+    if not (classes := model.label.classes):
+        return short(model.label.name)
+    which = (
+        repr(short(classes[model.head.positive])) if len(classes) == 2 else "the predicted class"
+    )
+    return f"the probability of {which}" + ", before calibration" * bool(model.head.curves)
+
+
 def full_page(model: ModelRecord, source: Source | None) -> str:
     from rf_sql.report import charts, findings
     from rf_sql.report.sizes import sql_sizes
@@ -82,6 +93,8 @@ def full_page(model: ModelRecord, source: Source | None) -> str:
         drawn["confusion"] = charts.confusion(np.array(metrics["confusion_matrix"]), classes)
     if observed:
         predicted, chances = observed.prediction
+        if observed.effects:
+            drawn["shap"] = charts.shap_summary(observed.effects, _explained(model))
         if observed.dependence:
             drawn["dependence"] = charts.dependence(
                 observed.dependence, classes, positive, model.label.name

@@ -12,7 +12,8 @@ from rf_sql.scoring import catalogue
 from rf_sql.scoring.catalogue import Entry, Place
 from rf_sql.sql.compiler import arranged, statement, warn_of_misloads
 from rf_sql.sql.layouts.table import PART_LENGTH, TableTrees
-from rf_sql.sql.plan import Wanted, plan_scoring
+from rf_sql.sql.plan import plan_scoring
+from rf_sql.sql.wanted import Wanted
 
 _PARAMETER = "rf_sql_table"  # a macro with this one parameter is ours
 _INPUT = f"query_table({_PARAMETER})"
@@ -60,7 +61,7 @@ def register(model: ModelRecord, con: Connection, name: str, wanted: Wanted) -> 
     from rf_sql.scoring.native import register_kernel
 
     check_connection(con)
-    plan = plan_scoring(model, DUCKDB, wanted)
+    plan = plan_scoring(model, DUCKDB, wanted, native=True)
     with explained(f"Cannot register {name!r}: "):
         _our_macros(con, name, "true")
         sql = statement(plan, register_kernel(plan, con), _INPUT)

@@ -1,6 +1,7 @@
 """Scores data in DuckDB, by SQL or by the native kernel."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,16 +10,18 @@ import numpy as np
 from rf_sql.data.connections import Relation, connect, explained
 from rf_sql.data.source import ATTACHED, INPUT, Source
 from rf_sql.dialects import DUCKDB
-from rf_sql.errors import RfSqlError, check_count, suggestion
+from rf_sql.errors import RfSqlError, check_count, log, suggestion
 from rf_sql.features.drift import notice_drift, notice_training_rows
 from rf_sql.features.matching import column_names, read_inputs
+from rf_sql.limits import MAX_CREDITS
 from rf_sql.record import ModelRecord
 from rf_sql.sql.compiler import statement
 from rf_sql.sql.layouts import choice
 from rf_sql.sql.layouts.case import as_case
 from rf_sql.sql.layouts.table import as_table
-from rf_sql.sql.plan import Plan, Reading, Wanted, plan_scoring
+from rf_sql.sql.plan import Plan, Reading, plan_scoring
 from rf_sql.sql.templates import render
+from rf_sql.sql.wanted import Wanted
 
 ENGINES = ("sql", "native")
 _HEAD_ROWS = 10_000
@@ -27,7 +30,13 @@ _ROWS_COUNTED = 5_000_000  # more than this changes no choice
 
 
 def score(
-    model: ModelRecord, source: Source, engine: str, layout: str, wanted: Wanted, limit: int | None
+    model: ModelRecord,
+    source: Source,
+    engine: str,
+    layout: str,
+    wanted: Wanted,
+    limit: int | None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Relation:
     if engine not in ENGINES:
         raise RfSqlError(f"There is no engine {engine!r}. {suggestion(engine, ENGINES)}")
@@ -37,11 +46,23 @@ def score(
     if limit is not None:
         source = replace(source, relation=source.relation.limit(limit))
         n_rows = min(n_rows, limit)
-    plan = plan_for(model, source, wanted)
-    return _natively(plan, source) if engine == "native" else in_sql(plan, source, layout, n_rows)
+    if engine == "sql":
+        plan = plan_for(model, source, wanted)
+        if plan.lanes.n_credit_values <= MAX_CREDITS or layout != choice.AUTO:
+            return in_sql(plan, source, layout, n_rows)
+        log.warning("These reasons are too many for SQL, so the native engine gives them.")
+    done = 0
+
+    def count(more: int) -> None:
+        nonlocal done
+        done += more
+        if progress:
+            progress(min(done, n_rows), n_rows)
+
+    return _natively(plan_for(model, source, wanted, native=True), source, progress and count)
 
 
-def plan_for(model: ModelRecord, source: Source, wanted: Wanted) -> Plan:
+def plan_for(model: ModelRecord, source: Source, wanted: Wanted, native: bool = False) -> Plan:
     """A plan that knows the names, types and spellings of this source's columns."""
     readings = [
         Reading(
@@ -51,7 +72,7 @@ def plan_for(model: ModelRecord, source: Source, wanted: Wanted) -> Plan:
         for own, name in zip(model.inputs, column_names(model.inputs, source), strict=True)
     ]
     keep = wanted.keep and source.require(wanted.keep, "to keep")
-    return plan_scoring(model, DUCKDB, replace(wanted, keep=keep), readings)
+    return plan_scoring(model, DUCKDB, replace(wanted, keep=keep), readings, native=native)
 
 
 def in_sql(plan: Plan, source: Source, layout: str, n_rows: int) -> Relation:
@@ -63,7 +84,7 @@ def in_sql(plan: Plan, source: Source, layout: str, n_rows: int) -> Relation:
     return _in_stages(plan, source)
 
 
-def _natively(plan: Plan, source: Source) -> Relation:
+def _natively(plan: Plan, source: Source, progress: Callable[[int], None] | None) -> Relation:
     from rf_sql.scoring.native import register_kernel
 
     con = source.con
@@ -71,7 +92,7 @@ def _natively(plan: Plan, source: Source) -> Relation:
         # A function can be registered only on a connection, and a relation does not give its own.
         source = replace(source, con=(con := connect())).over(source.read_once()[1])
     with explained():
-        return source.query(statement(plan, register_kernel(plan, con), INPUT))
+        return source.query(statement(plan, register_kernel(plan, con, progress), INPUT))
 
 
 def _look_over(model: ModelRecord, source: Source) -> int:

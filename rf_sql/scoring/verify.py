@@ -17,7 +17,8 @@ from rf_sql.record import ModelRecord
 from rf_sql.scoring.edge_rows import edge_rows
 from rf_sql.scoring.score import in_sql, plan_for
 from rf_sql.sql.compiler import arranged, statement
-from rf_sql.sql.plan import Reading, Wanted, plan_scoring
+from rf_sql.sql.plan import Reading, plan_scoring
+from rf_sql.sql.wanted import Wanted
 
 TOLERANCE = 1e-9
 

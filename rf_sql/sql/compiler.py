@@ -11,8 +11,9 @@ from rf_sql.sql.layouts import choice
 from rf_sql.sql.layouts.case import as_case
 from rf_sql.sql.layouts.nodes import as_nodes
 from rf_sql.sql.layouts.table import as_table
-from rf_sql.sql.plan import Plan, Wanted, plan_scoring
+from rf_sql.sql.plan import Plan, plan_scoring
 from rf_sql.sql.templates import render
+from rf_sql.sql.wanted import Wanted
 
 _DBT_SOURCE = "\0"  # stands for the input until the rest has been made safe from dbt's Jinja
 
@@ -31,7 +32,7 @@ def statement(plan: Plan, trees: Any, source: str, *, batch: bool = False) -> st
 
     The core works row by row. With `batch`, DuckDB's templates put it between two sorts.
     """
-    batch = batch and choice.repays_sorting(plan.forest, trees.layout)
+    batch = batch and choice.repays_sorting(plan.model.forest, trees.layout)
     template = f"{plan.dialect.name}/{trees.layout}"
     return render(template, plan=plan, trees=trees, source=source, batch=batch)
 
@@ -54,17 +55,19 @@ def compile_sql(
     source = _DBT_SOURCE if target.table is None else dialect.table(target.table)
     plan = plan_scoring(model, dialect, wanted)
     if target.nodes_table is None:
+        if dialect.max_bytes and (least := 2 * plan.lanes.n_credit_values) > dialect.max_bytes:
+            raise _too_large(plan, f"over {least:,}")
         if dialect.max_bytes and model.forest.n_nodes > dialect.max_bytes:
             n_bytes, share = leading_bytes(model, dialect, dialect.max_bytes // 4)
             if n_bytes > dialect.max_bytes:  # so the rest need not be written
-                raise _too_large(model, dialect, f"about {round(n_bytes / share, -6):,.0f}")
+                raise _too_large(plan, f"about {round(n_bytes / share, -6):,.0f}")
         trees = arranged(plan, layout, batch=not target.view)
     elif choice.NODES in dialect.layouts:
         trees = as_nodes(plan, target.nodes_table)
     else:
         raise RfSqlError("--nodes-table is for --dialect bigquery. In DuckDB, use install.")
     sql = statement(plan, trees, source, batch=not target.view)
-    _check_size(model, dialect, len(sql.encode()))
+    _check_size(plan, len(sql.encode()))
     warn_of_misloads(model)
     if choice.TABLE in dialect.layouts:
         notice = log.warning if model.forest.n_nodes > choice.CASE_NODES else log.info
@@ -87,14 +90,21 @@ def leading_bytes(model: ModelRecord, dialect: Dialect, n_nodes: int) -> tuple[i
     return case_bytes(replace(model, forest=part), dialect), part.n_nodes / model.forest.n_nodes
 
 
-def _check_size(model: ModelRecord, dialect: Dialect, size: int) -> None:
+def _check_size(plan: Plan, size: int) -> None:
+    dialect = plan.dialect
     if dialect.max_bytes and size > dialect.max_bytes:
-        raise _too_large(model, dialect, f"{size:,}")
+        raise _too_large(plan, f"{size:,}")
     if (limit := dialect.max_view_bytes) and size > limit:
         log.warning(f"At {size:,} bytes this runs as a query, but a view takes {limit:,}.")
 
 
-def _too_large(model: ModelRecord, dialect: Dialect, size: str) -> RfSqlError:
+def _too_large(plan: Plan, size: str) -> RfSqlError:
+    model, dialect = plan.model, plan.dialect
+    if plan.lanes.extra_names:
+        return RfSqlError(
+            f"With its reasons or interval, the SQL for {model.forest.n_nodes:,} nodes is {size} "
+            f"bytes, and {dialect.title} takes {dialect.max_bytes:,}. Train fewer or smaller trees."
+        )
     route = ", or keep this forest and pass --nodes-table" * (choice.NODES in dialect.layouts)
     return RfSqlError(
         f"The SQL for {model.forest.n_nodes:,} nodes is {size} bytes, and {dialect.title} "

@@ -1,32 +1,28 @@
 """The scoring plan: all that a query computes, built once. Layouts and dialects only render it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from rf_sql.data.source import check_names
-from rf_sql.decision import PREDICTED, Step
+from rf_sql.decision import Step
 from rf_sql.dialects import Dialect
-from rf_sql.dialects.text import Columns, case_of, distinct_names, folded
+from rf_sql.dialects.text import Columns, case_of, folded
 from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import IDENTITY
 from rf_sql.features.inputs import InputColumn
 from rf_sql.forest.arrays import BEYOND, EXTREME, Forest, feature_of, missing_goes_right
+from rf_sql.limits import MAX_CREDITS, check_limit
 from rf_sql.record import ModelRecord
 from rf_sql.sql.header import header
 from rf_sql.sql.lanes import Lanes, plan_lanes
 from rf_sql.sql.names import Names
 from rf_sql.sql.ordering import sort_key
+from rf_sql.sql.outputs import concluding_steps, output_columns
+from rf_sql.sql.wanted import Wanted
 
 SOURCE = "rf_source"  # the alias of the input table
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Which columns a query should give besides the prediction."""
-
-    keep: Sequence[str] | None = None  # the input's columns to carry; None for all
 
 
 class Reading(NamedTuple):
@@ -40,14 +36,22 @@ class Reading(NamedTuple):
 class Plan:
     dialect: Dialect
     model: ModelRecord
+    wanted: Wanted
     names: Names
     header: str
     reads: list[Step]  # from the input table to each feature's value
-    forest: Forest  # its leaves hold the lanes' values
     lanes: Lanes
     head: list[Step]  # from the lanes' totals to the results
     outputs: dict[str, str]  # each new column's name, and its SQL
     keep: list[str] | None
+    shown: list[str]  # the input's columns whose values the outputs quote
+
+    @cached_property
+    def forest(self) -> Forest:
+        """Its leaves hold the lanes' values."""
+        remedy = "Score with --engine native, or train with a larger --min-samples-leaf."
+        check_limit(self.lanes.n_credit_values, MAX_CREDITS, "contributions in the leaves", remedy)
+        return self.lanes.with_credits()
 
     @property
     def output_columns(self) -> Columns:
@@ -55,7 +59,7 @@ class Plan:
 
     @cached_property
     def sort_key(self) -> str | None:
-        return sort_key(self.forest, self.names)
+        return sort_key(self.model.forest, self.names)
 
     def sides(self, forest: Forest) -> Step:
         """Each feature with missing as the lowest or highest value, so never NULL or NaN."""
@@ -80,24 +84,36 @@ def plan_scoring(
     dialect: Dialect,
     wanted: Wanted = Wanted(),
     readings: Sequence[Reading] | None = None,
+    *,
+    native: bool = False,
 ) -> Plan:
     check_names([own.name for own in model.inputs], "the model")
-    names, lanes = Names.of(model, dialect), plan_lanes(model, dialect)
-    head = model.head.steps(lanes.scores, dialect)
-    outputs = _outputs(model, dialect, head[-1])
+    readings = readings or list(map(Reading, model.inputs))
+    names, lanes = Names.of(model, dialect), plan_lanes(model, dialect, wanted, native)
+    head = concluding_steps(model, lanes, wanted, dialect)
+    columns = [own.column.name for own in readings]
+    outputs = output_columns(model, lanes, wanted, head[-1], columns, dialect)
+    widest = max(len(outputs), len(lanes.names), *(len(step.columns) for step in head))
+    if lanes.credits and dialect.max_columns and widest > dialect.max_columns:
+        raise RfSqlError(
+            f"Explaining this model takes {widest:,} columns, and {dialect.title} allows "
+            f"{dialect.max_columns:,}. Train on fewer with --features, or score in DuckDB."
+        )
     replaced = set(map(folded, outputs))
     keep = [name for name in dict.fromkeys(wanted.keep or ()) if folded(name) not in replaced]
+    shown = lanes.credits.inputs if lanes.credits and wanted.reasons else []
     return Plan(
         dialect=dialect,
         model=model,
+        wanted=wanted,
         names=names,
         header=header(model, names, with_levels=not dialect.compact),
-        reads=_reads(model, dialect, names, readings or list(map(Reading, model.inputs))),
-        forest=replace(model.forest, values=lanes.values),
+        reads=_reads(model, dialect, names, readings),
         lanes=lanes,
         head=head,
         outputs=outputs,
         keep=None if wanted.keep is None else keep,
+        shown=[columns[place] for place in shown],
     )
 
 
@@ -118,15 +134,3 @@ def _reads(
         alias: own.transform.sql(f"input{own.input}", dialect) for alias, own in used.items()
     }
     return [Step("inputs", inputs), Step("features", features)]
-
-
-def _outputs(model: ModelRecord, dialect: Dialect, last: Step) -> dict[str, str]:
-    label = model.label
-    result = {alias: dialect.result(alias, place) for place, alias in enumerate(last.columns)}
-    predicted = result[PREDICTED]
-    if label.classes:
-        classes = [dialect.class_value(name, label.sql_type) for name in label.classes]
-        predicted = case_of(predicted, [(str(k), own) for k, own in enumerate(classes)])
-    columns = [predicted, *(result[alias] for alias in model.head.probability_aliases)]
-    legal = distinct_names(list(map(dialect.legal_name, label.output_names)))
-    return dict(zip(legal, columns, strict=True))

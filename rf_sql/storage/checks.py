@@ -45,6 +45,10 @@ def check_model(model: ModelRecord) -> None:
     _check_cuts(model.forest)
     _check_values(model.forest, model.head)
     _check_trees(model.forest)
+    if intervals := model.intervals:
+        shares, values = intervals.multiples.shares, intervals.multiples.values
+        is_finite = np.isfinite(intervals.errors).all() and np.isfinite(shares + values).all()
+        _require(is_finite and len(shares) == len(values) > 0, "intervals")
 
 
 def _check_input(column: InputColumn) -> None:

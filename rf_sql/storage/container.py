@@ -14,10 +14,11 @@ import pyarrow.parquet as pq
 from rf_sql.errors import RfSqlError
 from rf_sql.files import PathLike, replacing
 from rf_sql.forest.arrays import NODE, Array, Cuts, Forest
+from rf_sql.interval import Intervals
 from rf_sql.record import ModelRecord
 from rf_sql.storage.checks import check_model
 from rf_sql.storage.migration import from_format_1
-from rf_sql.storage.schema import from_json, to_json
+from rf_sql.storage.schema import from_json, multiples_from_json, to_json
 
 FORMAT_VERSION = 2
 _KEY = "rf_sql"
@@ -42,6 +43,8 @@ def to_bytes(model: ModelRecord) -> bytearray:
     arrays = {name: forest.nodes[name] for name in NODE.names or ()}
     arrays |= {"weight": forest.weight, "gain": forest.gain}
     arrays |= {"cut_value": forest.cuts.values, "leaf_value": forest.values.ravel()}
+    if model.intervals:
+        arrays["leaf_error"] = model.intervals.errors
     n_rows = max(map(len, arrays.values()))
     table = pa.table({name: _padded(array, n_rows) for name, array in arrays.items()})
     metadata = {
@@ -134,4 +137,8 @@ def _model(metadata: dict[str, Any], table: pa.Table) -> ModelRecord:
         nodes[name] = column(name, n_nodes, NODE[name])
     cuts = Cuts(column("cut_value", int(starts[-1]), np.float64), starts)
     values = column("leaf_value", metadata["n_values"] * width, np.float64).reshape(-1, width)
-    return ModelRecord(forest=Forest(cuts, nodes, weight, gain, roots, values), **parts)
+    forest = Forest(cuts, nodes, weight, gain, roots, values)
+    if multiples := multiples_from_json(metadata):
+        errors = column("leaf_error", int(np.count_nonzero(~forest.is_split)), np.float32)
+        parts["intervals"] = Intervals(errors, multiples)
+    return ModelRecord(forest=forest, **parts)

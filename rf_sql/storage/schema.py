@@ -10,6 +10,7 @@ from rf_sql.decision import Head
 from rf_sql.features.feature import TRANSFORMS, Feature, Transform
 from rf_sql.features.inputs import FORMS, InputColumn
 from rf_sql.features.label import Label
+from rf_sql.interval import Multiples
 from rf_sql.parameters import Parameters
 from rf_sql.record import ModelRecord, Summary
 
@@ -26,7 +27,9 @@ _hints: Any = cache(typing.get_type_hints)
 
 def to_json(model: ModelRecord) -> dict[str, Any]:
     parameters = vars(model.parameters) | {"n_jobs": None}
-    return {name: _plain(getattr(model, name)) for name in _PARTS} | {"parameters": parameters}
+    multiples = _plain(model.intervals and model.intervals.multiples)
+    parts = {name: _plain(getattr(model, name)) for name in _PARTS}
+    return parts | {"parameters": parameters, "interval_multiples": multiples}
 
 
 def _plain(value: Any) -> Any:
@@ -41,6 +44,11 @@ def _plain(value: Any) -> Any:
 def from_json(metadata: dict[str, Any]) -> dict[str, Any]:
     parts = {name: _typed(metadata[name], declared) for name, declared in _PARTS.items()}
     return parts | {"parameters": Parameters.of(metadata["parameters"])}
+
+
+def multiples_from_json(metadata: dict[str, Any]) -> Multiples | None:
+    found: Multiples | None = _typed(metadata.get("interval_multiples"), Multiples | None)
+    return found
 
 
 def _typed(value: Any, declared: Any) -> Any:

@@ -24,6 +24,8 @@ from rf_sql.kernels.growing.ensemble import Progress, Targets, grow_forest
 from rf_sql.kernels.ranks import rank_type
 from rf_sql.parameters import Parameters
 from rf_sql.record import Metrics, ModelRecord, Reader
+from rf_sql.training.constraints import directions_of
+from rf_sql.training.intervals import fit_intervals
 from rf_sql.training.policy import Policy, fit_head
 from rf_sql.training.table import TrainingTable
 from rf_sql.training.weights import by_class_name, row_weights
@@ -83,9 +85,10 @@ class Fitter:
         check_parameters(parameters, label, table.y)
         ranks = self._ranked.ranks if last else self._ranked.ranks.copy()
         bagging = self.bagging(parameters, without)
+        directions = directions_of(parameters, self.reader, self.head.positive)
         forest = grow_forest(
             self._ranked._replace(ranks=ranks),
-            Targets(table.y, len(label.classes), bagging),
+            Targets(table.y, len(label.classes), bagging, directions),
             parameters,
             first_tree=first_tree,
             progress=self._progress if last else None,
@@ -143,6 +146,9 @@ def assess(
         model.head, policy, next(iter(unseen.values()), None)
     )
     model = replace(model, head=head)
+    if unseen and not head.n_classes:
+        intervals = fit_intervals(model, fit.ranks, fit.y, fit.bagging, oob, validation)
+        model = replace(model, intervals=intervals)
     for name, (scores, y) in unseen.items():
         found[name], prediction = measure_fully(model, y, prediction or head.predict(scores)), None
     if validation:

@@ -25,6 +25,7 @@ from rf_sql.training import concerns, search
 from rf_sql.training.budget import Budget, fit_to_size, shrink_to_size
 from rf_sql.training.calendar import helpful_parts
 from rf_sql.training.calibration import check_method
+from rf_sql.training.constraints import check_constraints
 from rf_sql.training.fit import Fit, Fitter, assess, check_parameters
 from rf_sql.training.judge import Judge
 from rf_sql.training.out_of_bag import require_out_of_bag, with_out_of_bag
@@ -101,11 +102,16 @@ def _develop(
     """Choose the forest, grow it, fit its head, and measure it."""
     label, goal = table.label, checked_goal(steps.flag_top, steps.cost)
     check_parameters(parameters, label, table.y)
+    check_constraints(parameters, table.inputs, label)
     check_method(steps.calibration, len(label.classes))
     if goal:
         check_goal(label, table.y, steps.positive)
     if not steps.classic:
-        table.derived = helpful_parts(table, parameters)
+        table.derived = tuple(  # a weekday would undo the order of its date
+            own
+            for own in helpful_parts(table, parameters)
+            if table.inputs[own.input].name not in parameters.constrained
+        )
     timeline = None if steps.validation or table.held else concerns.timeline(table)
     fitter = Fitter(table, parameters.n_jobs, steps.progress)
     release_memory()
@@ -177,6 +183,9 @@ def _refit(
         parameters, size = shrink_to_size(fitter, parameters, budget)
         found["size_budget"] = (developed.summary.size_budget or {}) | {"sql_bytes": size}
     model, oob = assess(fitter.fit(parameters))
+    if model.intervals and developed.intervals:
+        intervals = replace(model.intervals, multiples=developed.intervals.multiples)
+        model = replace(model, intervals=intervals)
     return replace(model, summary=replace(model.summary, **found)), oob
 
 

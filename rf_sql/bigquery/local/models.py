@@ -9,7 +9,7 @@ from rf_sql.data.connections import Connection
 from rf_sql.dialects import DUCKDB
 from rf_sql.record import ModelRecord
 from rf_sql.scoring import install
-from rf_sql.sql.plan import Wanted
+from rf_sql.sql.wanted import Wanted
 
 COMPUTED = " after TRANSFORM"  # ends the name of a feature that the script computes
 

@@ -107,6 +107,19 @@ def draw_bag(bagging: Bagging, tree: int, bag: Array) -> None:
             remaining -= weight > 0
 
 
+def rows_drawn(bagging: Bagging, tree: int) -> Array:
+    """Each row of a tree's bag, as often as it was drawn."""
+    counts = _bag(bagging._replace(weights=np.sign(bagging.weights)), tree).astype(np.intp)
+    return np.arange(bagging.n_rows, dtype=np.int32).repeat(counts)
+
+
+@kernel
+def _bag(bagging: Bagging, tree: int) -> Array:
+    bag = np.empty(bagging.n_rows)
+    draw_bag(bagging, tree, bag)
+    return bag
+
+
 @kernel
 def rows_left_out(bagging: Bagging, tree: int) -> Array:
     bag = np.empty(bagging.n_rows)

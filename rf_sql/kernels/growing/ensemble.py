@@ -8,6 +8,7 @@ import numpy as np
 
 from rf_sql.forest.arrays import NODE, WHOLE_SHARE, Array, Forest
 from rf_sql.forest.build import to_shares, to_votes
+from rf_sql.forest.monotone import make_monotone
 from rf_sql.kernels.growing.assemble import Assembly
 from rf_sql.kernels.growing.bagging import Bagging
 from rf_sql.kernels.growing.candidates import Ranked
@@ -30,6 +31,7 @@ class Targets(NamedTuple):
     y: Array
     n_classes: int  # 0 for regression
     bagging: Bagging
+    directions: Array | None = None  # in which the features may move the prediction
 
 
 @dataclass(eq=False)
@@ -51,7 +53,7 @@ def grow_forest(
     progress: Progress | None = None,
 ) -> Forest:
     """Grow the trees from `first_tree` on. Afterwards `ranked.ranks` are ranks for that forest."""
-    data = data_of(ranked, targets.y, targets.n_classes, parameters)
+    data = data_of(ranked, targets.y, targets.n_classes, targets.directions, parameters)
     bagging = targets.bagging._replace(weights=without_scale(targets.bagging.weights))
     rules, trees = rules_of(data, bagging, parameters), range(first_tree, parameters.n_estimators)
     pieces = _pieces(trees, bagging.n_rows * rules.features_per_split, parameters.n_jobs)
@@ -63,7 +65,10 @@ def grow_forest(
         if progress:
             progress(piece.stop, parameters.n_estimators)
     job.idle.clear()
-    return assembly.finish()
+    forest = assembly.finish()
+    if targets.directions is None:
+        return forest
+    return make_monotone(forest, targets.directions, job.hard_votes)
 
 
 def _grow(job: _Job, piece: range) -> Trees:

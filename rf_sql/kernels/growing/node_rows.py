@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from rf_sql.forest.arrays import Array
 from rf_sql.kernels.growing.criteria import impurity_of_classes, impurity_of_two
 from rf_sql.kernels.growing.state import (
@@ -19,7 +17,7 @@ from rf_sql.kernels.growing.state import (
     Scratch,
     weight_of,
 )
-from rf_sql.kernels.jit import feature_of, leading_zeros, missing_goes_right, signed, step, unsigned
+from rf_sql.kernels.jit import feature_of, goes_right, leading_zeros, signed, step, unsigned
 from rf_sql.kernels.vectors import load, repeated, store
 
 _FEWEST_STEPS = 2**16  # labels that span fewer steps than this are spread out again
@@ -175,11 +173,9 @@ def gain_unit(data: Data, rules: Rules, draft: Any) -> float:
 def partition(data: Data, scratch: Scratch, draft: Any) -> None:
     """Move a split node's rows to the other buffer, left child first, keeping their order."""
     source, target = scratch.samples[draft.depth & 1], scratch.samples[~draft.depth & 1]
-    ranks, missing_right = data.ranks[feature_of(draft.side)], missing_goes_right(draft.side)
-    last_left = signed(draft.cut) + 1 - missing_right
+    ranks, side, cut = data.ranks[feature_of(draft.side)], draft.side, draft.cut
     left, right = signed(draft.start), signed(draft.middle)
     for i in range(unsigned(draft.start), unsigned(draft.end)):
-        # As in prediction, subtracting 1 wraps a missing value round to the highest rank.
-        goes_right = signed(np.uint32(ranks[source[i].row] - missing_right) > last_left)
-        store(target, right if goes_right else left, load(source, i))
-        left, right = left + 1 - goes_right, right + goes_right
+        is_right = signed(goes_right(side, cut, ranks[source[i].row]))
+        store(target, right if is_right else left, load(source, i))
+        left, right = left + 1 - is_right, right + is_right

@@ -95,6 +95,16 @@ def _sweep(
 
 
 @step
+def _strike_out(scratch: Scratch, node: Node, direction: int, first: int, last: int) -> None:
+    """Empty the listed cuts whose children's means go against a feature's direction."""
+    cuts, weight = scratch.cuts, weight_of(node.tally)
+    for place in range(first, last):
+        left_excess = cuts.score[place] * weight - float(node.total) * weight_of(cuts.tally[place])
+        if left_excess * direction > 0:
+            cuts.tally[place], cuts.score[place] = 0, 0.0
+
+
+@step
 def list_cuts(
     data: Data,
     rules: Rules,
@@ -106,7 +116,7 @@ def list_cuts(
 ) -> int:
     """Add the cuts between the filled bins to the list, and empty the bins. Returns its length."""
     has_missing, n_words = scratch.occupied[0] & 1, (window.top >> 6) + 1
-    many = node.n_classes > 2
+    many, first = node.n_classes > 2, n_cuts
     for side in range(has_missing, -1, -1):
         sweep = scratch.sweeps[unsigned(n_cuts)]
         sweep.feature, sweep.missing = feature, side if has_missing else -1
@@ -118,6 +128,8 @@ def list_cuts(
             n_cuts = _sweep(data, rules, scratch, node, n_cuts, n_words, many, side == 1)
     if has_missing:
         _take(data, scratch, node, many, 0, 0)
+    if len(data.directions):
+        _strike_out(scratch, node, data.directions[feature], first, n_cuts)
     return n_cuts
 
 

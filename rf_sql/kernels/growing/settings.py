@@ -21,7 +21,9 @@ _MOST_MULTIPLES = 2**20
 _EXHAUSTIVE_SLOTS = 2**17  # the size of the histogram where every cut is tried
 
 
-def data_of(ranked: Ranked, y: Array, n_classes: int, parameters: Parameters) -> Data:
+def data_of(
+    ranked: Ranked, y: Array, n_classes: int, directions: Array | None, parameters: Parameters
+) -> Data:
     labels, codes = np.empty(0), y
     if not n_classes:
         labels, codes = np.unique(y, return_inverse=True)
@@ -30,7 +32,8 @@ def data_of(ranked: Ranked, y: Array, n_classes: int, parameters: Parameters) ->
         counts = np.arange(1.0, min(len(codes), 2**20) + 1)
         table = np.append(0, counts * np.log(counts))
     n_ranks = np.array(ranked.candidates.counts, np.int64)
-    return Data(ranked.ranks, n_ranks, codes.astype(np.uint32), labels, n_classes, table)
+    signs = np.empty(0, np.int8) if directions is None else directions
+    return Data(ranked.ranks, n_ranks, codes.astype(np.uint32), labels, n_classes, table, signs)
 
 
 def without_scale(weights: Array) -> Array:

@@ -61,6 +61,7 @@ class Data(NamedTuple):
     labels: Array  # float64: the distinct regression labels in order; empty for classes
     n_classes: int  # 0 for regression
     x_log_x: Array  # float64: x ln x for small whole x, where the criterion is entropy
+    directions: Array  # int8: 1 or -1 for each feature that must be monotonic; empty if none must
 
 
 class Rules(NamedTuple):

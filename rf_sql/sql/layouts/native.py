@@ -14,6 +14,7 @@ class NativeTrees(NamedTuple):
 
 def as_native(plan: Plan, key: str) -> NativeTrees:
     """`key` is what the function knows this plan's forest by."""
-    used = set(plan.forest.used_features)
-    values = [plan.names.value(i) if i in used else "0" for i in range(plan.forest.n_features)]
+    forest = plan.model.forest
+    used = set(forest.used_features)
+    values = [plan.names.value(i) if i in used else "0" for i in range(forest.n_features)]
     return NativeTrees(f"{FUNCTION}('{key}', [{', '.join(values)}]::DOUBLE[])")

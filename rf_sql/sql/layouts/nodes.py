@@ -24,6 +24,8 @@ class LoadedTrees(NamedTuple):
 
 
 def as_nodes(plan: Plan, table: str) -> LoadedTrees:
+    if plan.lanes.extra_names:
+        raise RfSqlError("A table of nodes holds no reasons or intervals. Leave out --nodes-table.")
     if plan.forest.depth >= _MOST_RECURSIONS:
         raise RfSqlError(
             f"BigQuery walks at most {_MOST_RECURSIONS} levels. Train with --max-depth."
@@ -52,5 +54,5 @@ def node_table(model: ModelRecord) -> pa.Table:
         "low": left,
         "high": left + ~is_leaf,
     }
-    totals = zip(lanes.names, lanes.values.T, strict=True)
+    totals = zip(lanes.names, lanes.forest.values.T, strict=True)
     return pa.table(columns | {name: lane[value] * is_leaf for name, lane in totals})

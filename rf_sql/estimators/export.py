@@ -1,0 +1,100 @@
+"""Gives a fitted estimator's trees to scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
+from sklearn.tree._tree import Tree as SklearnTree
+
+from rf_sql.errors import RfSqlError
+from rf_sql.forest.arrays import EXTREME, Array, Cuts, Forest, missing_goes_right
+from rf_sql.forest.means import node_means, splits_by_level
+from rf_sql.record import ModelRecord
+
+_FITTED = ("n_features_in_", "n_outputs_", "classes_", "n_classes_")
+_OF_THE_FOREST = ("feature_names_in_", "oob_score_", "oob_decision_function_", "oob_prediction_")
+
+
+def to_sklearn(fitted: Any, kind: str) -> Any:
+    """`kind` is the name of the class in `sklearn.ensemble`."""
+    model: ModelRecord = fitted.model_
+    if not model.reads_only_numbers:
+        raise RfSqlError(
+            "A scikit-learn forest reads only numbers, and this one also reads categories or "
+            "dates. Encode them before fit, or explain the model with model_.explain."
+        )
+    forest = getattr(ensemble, kind)()
+    forest.set_params(**{name: getattr(fitted, name) for name in forest.get_params()})
+    forest.estimator_, forest.estimators_ = forest.estimator, []
+    for tree in sklearn_trees(model, model.forest):
+        member = forest._make_estimator()
+        _copy_attributes(fitted, member, _FITTED)
+        member.tree_ = tree
+        member.max_features_ = model.parameters.features_per_split(
+            model.label.task, fitted.n_features_in_
+        )
+        if model.label.classes:
+            member.classes_ = np.arange(fitted.n_classes_, dtype=np.float64)
+    _copy_attributes(fitted, forest, _FITTED + _OF_THE_FOREST)
+    return forest
+
+
+def _copy_attributes(source: Any, target: Any, names: tuple[str, ...]) -> None:
+    vars(target).update({name: vars(source)[name] for name in names if name in vars(source)})
+
+
+def sklearn_trees(model: ModelRecord, forest: Forest) -> list[Any]:
+    """Each tree as scikit-learn's `tree_`, with the same numbers for its nodes."""
+    is_split, child = forest.is_split, forest.nodes["child"].astype(np.intp)
+    means = node_means(forest, forest.values / model.head.divisor(1))
+    weight = forest.weight.astype(np.float64)
+    for splits, left in reversed(splits_by_level(forest)):
+        weight[splits] = weight[left] + weight[left + 1]
+    rows = weight * model.summary.rows
+    cuts = np.append(_float32_cuts(forest.cuts), 0.0)
+    nodes = np.zeros(forest.n_nodes, NODE_DTYPE)
+    nodes["left_child"] = np.where(is_split, child, TREE_LEAF)
+    nodes["right_child"] = np.where(is_split, child + 1, TREE_LEAF)
+    nodes["feature"] = np.where(is_split, forest.features(), TREE_UNDEFINED)
+    nodes["threshold"] = np.where(is_split, cuts[forest.cut_indexes()], TREE_UNDEFINED)
+    nodes["missing_go_to_left"] = is_split & (missing_goes_right(forest.nodes["side"]) == 0)
+    nodes["impurity"] = _impurity(model, forest, means, weight)
+    nodes["n_node_samples"], nodes["weighted_n_node_samples"] = np.maximum(np.rint(rows), 1), rows
+    trees = []
+    for index in range(forest.n_trees):
+        tree, span = (
+            SklearnTree(forest.n_features, np.array([means.shape[1]]), 1),
+            forest.span(index),
+        )
+        size = {"max_depth": forest.take(index, index + 1).depth, "node_count": len(nodes[span])}
+        tree.__setstate__(size | {"nodes": nodes[span], "values": means[span, None, :]})
+        trees.append(tree)
+    return trees
+
+
+def _impurity(model: ModelRecord, forest: Forest, means: Array, weight: Array) -> Array:
+    """A model keeps no labels, so a regression's impurity is the variance between its leaves."""
+    if model.parameters.criterion in ("entropy", "log_loss"):
+        return np.sum(-means * np.log2(np.where(means > 0, means, 1)), axis=1)
+    if model.label.classes:
+        return 1 - np.sum(means**2, axis=1)
+    variance = np.zeros(forest.n_nodes)
+    for splits, left in reversed(splits_by_level(forest)):
+        for child in (left, left + 1):
+            about_parent = variance[child] + (means[child, 0] - means[splits, 0]) ** 2
+            variance[splits] += about_parent * weight[child] / weight[splits]
+    return variance
+
+
+def _float32_cuts(cuts: Cuts) -> Array:
+    """scikit-learn rounds values to float32, which can take 0.3 across the cut between 0.2 and 0.4.
+
+    So a cut that is a short decimal moves to the float32 that leaves the decimal on its own side.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        nearest = cuts.values.astype(np.float32)
+        decimal = nearest.astype(str).astype(np.float64)
+        moved = np.where(decimal <= cuts.values, nearest, np.nextafter(nearest, -np.inf))
+        is_short = np.isclose(decimal, cuts.values, rtol=1e-14, atol=0)
+    return np.where(cuts.values >= EXTREME, np.inf, np.where(is_short, moved, cuts.values))
