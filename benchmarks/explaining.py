@@ -23,8 +23,8 @@ def shap_values(data: DataSet, forest: str, given: Any) -> dict[str, Any]:
     kind = rf_sql.RandomForestClassifier if data.is_classification else rf_sql.RandomForestRegressor
     fitted = kind(given.trees, random_state=0, **settings).fit(X, train[data.label])
     n_rows = int(np.clip(_VISITS // fitted.model_.forest.n_nodes, 512, 8192))
-    rows = test[X.columns].sample(n_rows, replace=True, random_state=0).astype("float32")
-    rows, real = rows.astype(float).reset_index(drop=True), fitted.to_sklearn()
+    rows = test[X.columns].sample(n_rows, replace=True, random_state=0)
+    rows, real = rows.reset_index(drop=True), fitted.to_sklearn()
     found: dict[str, Any] = {}
     ours = {"rf_sql": lambda: found.update(ours=fitted.model_.explain(rows).df())}
     peers = {"shap": lambda: found.update(theirs=shap.TreeExplainer(real).shap_values(rows))}
@@ -77,7 +77,7 @@ def intervals(data: DataSet, seed: int) -> dict[str, float]:
     train, test = data.split(seed)
     frame = rf_sql.train(train, data.label).score(test, "native", keep=[], interval=0.9).df()
     predicted, lower, upper = frame.to_numpy().T
-    encoded = data.encoded()
+    encoded = data._replace(frame=data.encoded().frame.fillna(-1))  # the peer takes no NaN
     fitting, (X, y) = map(encoded.arrays, encoded.split(seed))
     peer = RandomForestQuantileRegressor(n_jobs=-1, random_state=0).fit(*fitting)
 

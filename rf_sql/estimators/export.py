@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn import ensemble
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
 from sklearn.tree._tree import Tree as SklearnTree
 
@@ -16,15 +15,14 @@ _FITTED = ("n_features_in_", "n_outputs_", "classes_", "n_classes_")
 _OF_THE_FOREST = ("feature_names_in_", "oob_score_", "oob_decision_function_", "oob_prediction_")
 
 
-def to_sklearn(fitted: Any, kind: str) -> Any:
-    """`kind` is the name of the class in `sklearn.ensemble`."""
+def to_sklearn(fitted: Any, forest: Any) -> Any:
+    """Fill an unfitted scikit-learn forest with the trees of one of ours."""
     model: ModelRecord = fitted.model_
     if not model.reads_only_numbers:
         raise RfSqlError(
             "A scikit-learn forest reads only numbers, and this one also reads categories or "
             "dates. Encode them before fit, or explain the model with model_.explain."
         )
-    forest = getattr(ensemble, kind)()
     forest.set_params(**{name: getattr(fitted, name) for name in forest.get_params()})
     forest.estimator_, forest.estimators_ = forest.estimator, []
     for tree in sklearn_trees(model, model.forest):

@@ -73,7 +73,12 @@ class _Forest(_WithParameters):
         elif self.n_estimators > earlier.forest.n_trees:
             fit = self._extend(earlier, table, parameters)
         else:
-            return self._refuse_shrinking(earlier)
+            self._refuse_shrinking(earlier)
+            if hasattr(self, "oob_score_") or not self.oob_score:
+                return self
+            matrix = earlier.reader.feature_matrix(list(table.values))
+            bagging = Fitter(table, self.n_jobs).bagging(parameters)
+            fit = Fit(earlier, to_ranks(matrix, earlier.forest.cuts), table.y, bagging)
         model, oob = assess(fit, out_of_bag=bool(self.oob_score))
         self.model_ = Model.of(model)
         self._row_weights = row_weights(parameters, table.label, table.y, table.weights)
@@ -96,8 +101,19 @@ class _Forest(_WithParameters):
     def to_sklearn(self) -> Any:
         """The same trees as a real scikit-learn forest, for tools that accept nothing else."""
         check_is_fitted(self)
-        task = "Classifier" if self.model_.label.classes else "Regressor"
-        return to_sklearn(self, ("ExtraTrees" if self._extra_trees else "RandomForest") + task)
+        return to_sklearn(self, self._counterpart())
+
+    @property
+    def estimator(self) -> Any:
+        """An unfitted scikit-learn tree of the kind that this forest grows."""
+        return self._counterpart().estimator
+
+    def _counterpart(self) -> Any:
+        from sklearn.ensemble import _forest
+
+        task = "Classifier" if isinstance(self, ClassifierMixin) else "Regressor"
+        name = ("ExtraTrees" if self._extra_trees else "RandomForest") + task
+        return getattr(_forest, name)()
 
     @property
     def estimators_samples_(self) -> list[Array]:
@@ -116,7 +132,7 @@ class _Forest(_WithParameters):
     def estimators_(self) -> list[Tree]:
         check_is_fitted(self)
         forest = self.model_.forest
-        return [Tree(self, forest.take(tree, tree + 1)) for tree in range(forest.n_trees)]
+        return [Tree(self, forest.take(tree, tree + 1), tree) for tree in range(forest.n_trees)]
 
     def __len__(self) -> int:
         return len(self.estimators_)
@@ -190,7 +206,7 @@ class _Forest(_WithParameters):
             ranks=to_ranks(matrix, forest.cuts),
         )
 
-    def _refuse_shrinking(self, earlier: Model) -> Self:
+    def _refuse_shrinking(self, earlier: Model) -> None:
         if self.n_estimators < earlier.forest.n_trees:
             raise RfSqlError(
                 f"n_estimators={self.n_estimators} must be larger or equal to the "
@@ -200,7 +216,6 @@ class _Forest(_WithParameters):
             "Warm-start fitting without increasing n_estimators does not fit new trees.",
             stacklevel=3,
         )
-        return self
 
     def _score_out_of_bag(self, fit: Fit, oob: OutOfBag | None) -> None:
         """Rows that every tree saw are NaN in the predictions, and left out of the score."""

@@ -27,11 +27,18 @@ class Tree:
 
     _owner: Any
     _forest: Forest
+    _index: int
 
     def __getattr__(self, name: str) -> Any:
         if name not in _PARAMETERS:
             raise AttributeError(f"A tree has no {name!r}. Those of to_sklearn() may have it.")
         return getattr(self._owner, name)
+
+    @property
+    def random_state(self) -> int:
+        """Stands for the forest's seed and this tree's number, which together fix the tree."""
+        seeds = [self._owner.model_.parameters.random_state, self._index]
+        return int(np.random.SeedSequence(seeds).generate_state(1)[0])
 
     @cached_property
     def tree_(self) -> Any:

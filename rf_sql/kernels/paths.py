@@ -4,6 +4,7 @@ import numpy as np
 
 from rf_sql.forest.arrays import LEAF, Array
 from rf_sql.kernels.jit import feature_of, goes_right, kernel, unsigned
+from rf_sql.kernels.vectors import touch
 
 
 @kernel
@@ -21,7 +22,15 @@ def path_credits(
     All rows take a step before any takes the next, so that no step waits for the one before it.
     """
     rows, at = np.empty(len(out), np.uint32), np.empty(len(out), np.uint32)
-    for root in roots[:-1]:
+    words = nodes.view(np.uint32)
+    for tree in range(len(roots) - 1):
+        root, end = roots[tree], roots[tree + 1]
+        if (end - root) * means.shape[1] < 64 * len(
+            out
+        ):  # reading in order beats missing the cache
+            for ahead in range(root, end, 4):
+                touch(words, 3 * ahead)
+                touch(means, ahead * means.shape[1])
         for row in range(len(out)):
             rows[row], at[row] = row, root
         n_walking = unsigned(len(out) * (nodes[root].side != LEAF))
