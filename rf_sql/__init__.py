@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rf_sql import bigquery
     from rf_sql.api import (
         from_sklearn,
+        import_model,
         list_installed,
         load,
         load_installed,
@@ -34,6 +35,7 @@ __all__ = [
     "RfSqlError",
     "bigquery",
     "from_sklearn",
+    "import_model",
     "list_installed",
     "load",
     "load_installed",

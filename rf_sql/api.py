@@ -134,14 +134,28 @@ def uninstall(con: Connection, name: str) -> None:
 def from_sklearn(
     fitted: Any, *, label: str | None = None, features: Sequence[str] | None = None
 ) -> Model:
-    """Import a fitted scikit-learn decision tree, random forest or extra-trees model.
+    """`import_model` for a fitted scikit-learn model or pipeline."""
+    return import_model(fitted, label=label, features=features)
+
+
+def import_model(
+    fitted_or_path: Any,
+    *,
+    label: str | None = None,
+    features: Sequence[str] | None = None,
+    check: Any = None,
+    trust_pickle: bool = False,
+    con: Connection | None = None,
+    **reading: Any,
+) -> Model:
+    """Import a tree model or pipeline of scikit-learn, XGBoost or LightGBM, or a BigQuery export.
 
     `label` names the output columns, by default after "label". `features` names the input columns,
-    by default as they were in `fit`, or x0, x1 and so on.
+    by default as they were in `fit`, or x0, x1 and so on. The result is compared with the original
+    on generated rows, and on the data in `check`.
     """
-    from rf_sql.importing.scikit_learn import import_sklearn, with_names
+    from rf_sql.importing import importer
 
-    own = getattr(fitted, "model_", None)
-    return Model.of(
-        with_names(own if isinstance(own, Model) else import_sklearn(fitted), label, features)
-    )
+    options = ReadOptions.of(reading)
+    source = None if check is None else open_source(check, con, options)
+    return Model.of(importer.import_model(fitted_or_path, label, features, source, trust_pickle))

@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rf_sql.decision import SOFTMAX
-from rf_sql.errors import RfSqlError
 from rf_sql.forest.arrays import Array, Forest
 from rf_sql.forest.means import node_means, splits_by_level
 from rf_sql.record import ModelRecord
@@ -36,8 +34,6 @@ class Credits(NamedTuple):
     def of(cls, model: ModelRecord, fewest_inputs: int = 1) -> "Credits":
         """Inputs that no tree tests are left out, unless they are needed to make up the number."""
         forest, head = model.forest, model.head
-        if head.link == SOFTMAX:
-            raise RfSqlError("A model with a softmax link cannot be explained.")
         used = set(model.input_of_feature[forest.used_features].tolist())
         ordered = sorted(range(len(model.inputs)), key=lambda place: place not in used)
         inputs = sorted(ordered[: max(len(used), fewest_inputs)])

@@ -42,7 +42,7 @@ def _exp(power: Array) -> Array:
     return np.exp(np.clip(power, -_STEEPEST, _STEEPEST))
 
 
-def _exp_sql(power: str, dialect: Dialect) -> str:
+def exp_sql(power: str, dialect: Dialect) -> str:
     capped = f"{dialect.least}({power}, {dialect.double(_STEEPEST)})"
     return f"EXP({dialect.greatest}({capped}, {dialect.double(-_STEEPEST)}))"
 
@@ -77,7 +77,7 @@ class Curve:
             return f"POWER({share}, {double(self.x[0])})"
         if self.method == SIGMOID:
             line = f"{double(self.x[0])} * {share} + {double(self.x[1])}"
-            return f"1 / (1 + {_exp_sql(line, dialect)})"
+            return f"1 / (1 + {exp_sql(line, dialect)})"
         x, y, slope = self._segments()
         lines = [
             double(height) + f" + ({share} - {double(start)}) * {double(rise)}" * bool(rise)
@@ -208,14 +208,14 @@ class Head:
             pairs = zip(scores, self.base, strict=True)
             scores = [f"{score} + {dialect.double(base)}" for score, base in pairs]
         if self.link == LOGISTIC:
-            return _paired("linked", f"1 / (1 + {_exp_sql(f'-({scores[0]})', dialect)})")
+            return _paired("linked", f"1 / (1 + {exp_sql(f'-({scores[0]})', dialect)})")
         if self.link == LOG:
-            scores = [_exp_sql(scores[0], dialect)]
+            scores = [exp_sql(scores[0], dialect)]
         steps, same = [Step("scores", dict(zip(names, scores, strict=True)))], {p: p for p in names}
         if self.link == SOFTMAX:
             steps += [
                 Step("highest", same | {"best": call(dialect.greatest, names)}),
-                Step("powers", {p: _exp_sql(f"{p} - best", dialect) for p in names}),
+                Step("powers", {p: exp_sql(f"{p} - best", dialect) for p in names}),
                 Step("summed", same | {"mass": chain(names)}),
                 Step("linked", {p: f"{p} / mass" for p in names}),
             ]

@@ -131,6 +131,10 @@ class ModelRecord:
     def input_of_feature(self) -> Array:
         return np.array([feature.input for feature in self.features])
 
+    def require_forest(self, what: str) -> None:
+        if not self.head.averaged:
+            raise RfSqlError(f"{what} has no meaning for boosted trees, which correct one another.")
+
     def require_intervals(self) -> Intervals:
         if self.label.is_classification:
             raise RfSqlError("Intervals are for regression, and this model predicts classes.")
@@ -176,7 +180,7 @@ def _digested(model: ModelRecord) -> list[Any]:
             "sentinels": own.sentinels,
             "bounds": own.bounds,
             "pooled_share": own.pooled_share,
-        }
+        } | ({"is_verbatim": True} if own.is_verbatim else {})
 
     label, head = model.label, model.head
     curves = [{"method": own.method, "x": own.x, "y": own.y} for own in head.curves]

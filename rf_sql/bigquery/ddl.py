@@ -10,7 +10,7 @@ from rf_sql.bigquery.options import HparamCandidates, HparamRange, Options, vali
 from rf_sql.data.options import as_list
 from rf_sql.dialects import BIGQUERY
 from rf_sql.errors import RfSqlError
-from rf_sql.features.feature import Feature
+from rf_sql.features.feature import Feature, plain_features
 from rf_sql.features.inputs import CodeInput, InputColumn, NumberInput
 from rf_sql.files import PathLike
 from rf_sql.parameters import CLASSIFICATION, CRITERIA, Parameters
@@ -41,9 +41,11 @@ class _Forest:
 
 
 def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> str:
+    model.require_forest("The CREATE MODEL of a forest")
     label, head, selection = model.label, model.head, model.summary.selection
+    features = plain_features(len(model.inputs)) if model.summary.imported else model.features
     shape = Shape(
-        label.task, len(model.features), len(label.classes), model.summary.rows, model.forest.depth
+        label.task, len(features), len(label.classes), model.summary.rows, model.forest.depth
     )
     notes = []
     if head.curves:
@@ -58,7 +60,7 @@ def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> s
         if not own.spelling.is_plain
     ]
     forest = _Forest(
-        model.parameters, shape, model.inputs, label.column, selection, (), model.features, notes
+        model.parameters, shape, model.inputs, label.column, selection, (), features, notes
     )
     return _statement(forest, name, table, **arguments)
 

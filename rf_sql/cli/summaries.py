@@ -27,7 +27,10 @@ def print_summary(facts: dict[str, Any], *, every_metric: bool = False) -> None:
 
 
 def _print_data(facts: dict[str, Any]) -> None:
-    task, rows = f"{facts['task']} of {facts['label']!r}", f"{facts['rows']:,}"
+    task, rows = (
+        f"{facts['task']} of {facts['label']!r}",
+        f"{facts['rows']:,}" if facts["rows"] else "not known",
+    )
     if classes := facts["classes"]:
         task += f" ({len(classes):,} classes: {listed(classes, 5)})"
     if unlabelled := facts["rows_without_label"]:

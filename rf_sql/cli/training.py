@@ -102,4 +102,30 @@ def _run(
     tell(f"Saved {output}")
 
 
-COMMANDS = [train, tune]
+@click.command("import")
+@click.argument("file")
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("--label", metavar="NAME", help="What to call the prediction.  [default: label]")
+@options.names_option("--features", "Name the columns, in the order of fit.")
+@click.option("--check", metavar="DATA", help="Also compare with the original on these rows.")
+@click.option("--trust-pickle", is_flag=True, help="Load a pickle, which can run any code.")
+@options.data_options
+def import_(
+    file: str, output: str, features: tuple[str, ...], db: str | None, **arguments: Any
+) -> None:
+    """Import a scikit-learn, XGBoost or LightGBM model, or a BigQuery export.
+
+    \b
+      rf-sql import booster.json --label churn -o churn.forest
+    """
+    from rf_sql.api import import_model
+
+    options.check_output(output, file, arguments["check"], db=db)
+    with options.database(db) as con:
+        names = options.split(features) or None
+        model = import_model(file, features=names, con=con, **options.given(arguments))
+    model.save(output)
+    tell(f"Saved {output}: {model.forest.n_trees:,} trees on {len(model.inputs):,} columns")
+
+
+COMMANDS = [train, tune, import_]

@@ -55,13 +55,15 @@ def _drift(own: InputColumn, column: Column, values: Array) -> str | None:
 
 
 def _unfamiliar(own: InputColumn, column: Column, values: Array, unread: Array) -> str | None:
+    if own.is_verbatim:
+        unread = values == len(own.levels)
     if own.kind == CATEGORY and unread.mean() > _MANY + own.pooled_share:
         texts = column.cells.filter(unread).drop_null().to_pylist()
         unseen = [text for text in texts if str(text).strip().lower() not in own.spelling.markers]
         if (share := len(unseen) / len(values)) > _MANY + own.pooled_share:
             return (
                 f"Column {own.name!r}: {share:.0%} of the values are unseen levels, such as "
-                f"{unseen[0]!r}. They count as missing."
+                f"{unseen[0]!r}." + " They count as missing." * (not own.is_verbatim)
             )
     elif own.bounds:
         outside = np.count_nonzero((values < own.bounds[0]) | (values > own.bounds[1]))

@@ -13,7 +13,7 @@ import numpy as np
 
 from rf_sql.dialects import Dialect
 from rf_sql.dialects.spelling import Spelling as Spelling  # pickles from 0.2.0 look for it here
-from rf_sql.dialects.text import case_of
+from rf_sql.dialects.text import case_of, chain
 from rf_sql.features.label import Label as Label  # and for this
 from rf_sql.forest.arrays import Array
 
@@ -97,40 +97,31 @@ class DatePart(Transform):
 
 
 @dataclass(frozen=True)
-class Impute(Transform):
-    """A fixed value in place of a missing one."""
+class Blank(Transform):
+    """Values from `low` to `high` count as missing, as 0 does in XGBoost's sparse input. A value
+    that really is missing becomes `fill`, if there is one."""
 
-    fill: float
-    form = "impute"
-
-    def apply(self, values: Array) -> Array:
-        return np.where(np.isnan(values), self.fill, values)
-
-    def sql(self, value: str, dialect: Dialect) -> str:
-        return case_of("", [(dialect.is_present(value), value)], dialect.double(self.fill))
-
-    def is_possible(self) -> bool:
-        return math.isfinite(self.fill)
-
-
-@dataclass(frozen=True)
-class Scale(Transform):
-    centre: float
-    spread: float
-    form = "scale"
+    low: float
+    high: float
+    fill: float | None
+    form = "blank"
 
     def apply(self, values: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return (values.astype(np.float64) - self.centre) / self.spread
+        values = values.astype(np.float64)
+        kept = np.where((self.low <= values) & (values <= self.high), np.nan, values)
+        return kept if self.fill is None else np.where(np.isnan(values), self.fill, kept)
 
     def sql(self, value: str, dialect: Dialect) -> str:
-        return f"({value} - {dialect.double(self.centre)}) / {dialect.double(self.spread)}"
+        is_kept = f"{value} < {dialect.double(self.low)} OR {value} > {dialect.double(self.high)}"
+        fill = "" if self.fill is None else dialect.double(self.fill)
+        return case_of("", [(dialect.is_present(value), case_of("", [(is_kept, value)]))], fill)
 
     def example(self, features: Array, random: np.random.Generator) -> Array:
-        return np.clip(features, -1e100, 1e100) * self.spread + self.centre
+        blanks = random.choice([self.low, self.high, np.nan], len(features))
+        return np.where(np.isnan(features), blanks, features)
 
     def is_possible(self) -> bool:
-        return math.isfinite(self.centre) and 0 < self.spread < math.inf
+        return all(map(math.isfinite, (self.low, self.high, self.fill or 0)))
 
 
 @dataclass(frozen=True)
@@ -144,11 +135,28 @@ class InSet(Transform):
         return np.where(np.isnan(values), np.nan, np.isin(values, self.places))
 
     def sql(self, value: str, dialect: Dialect) -> str:
-        found = case_of(value, [(str(place), 1) for place in self.places], "0")
+        found = case_of("", [(self.test(value), 1)], "0")
         return dialect.as_double(case_of("", [(dialect.is_present(value), found)]))
 
+    def test(self, place: str, *, with_negative: bool = False) -> str:
+        """The condition that a place is in the set. Neighbours are tested as one range."""
+        places = np.array(sorted(self.places))
+        runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
+        tests = [
+            f"{place} BETWEEN {run[0]} AND {run[-1]}" if len(run) > 1 else f"{place} = {run[0]}"
+            for run in runs
+        ]
+        return chain([*tests, *[f"{place} < 0"] * with_negative], " OR ")
+
     def example(self, features: Array, random: np.random.Generator) -> Array:
-        return random.integers(0, max(self.places, default=0) + 2, len(features)) + _gaps(features)
+        members = random.choice(self.places, len(features))
+        others = random.choice(
+            np.setdiff1d(range(max(self.places) + 2), self.places), len(features)
+        )
+        return np.where(features > 0.5, members, others) + _gaps(features)
+
+    def is_possible(self) -> bool:
+        return bool(self.places) and min(self.places) >= 0
 
 
 def _gaps(values: Array) -> Array:
@@ -156,7 +164,7 @@ def _gaps(values: Array) -> Array:
 
 
 IDENTITY = Transform()
-TRANSFORMS = {own.form: own for own in (Transform, DatePart, Impute, Scale, InSet)}
+TRANSFORMS = {own.form: own for own in (Transform, DatePart, Blank, InSet)}
 
 
 @dataclass(frozen=True)

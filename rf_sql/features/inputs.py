@@ -32,6 +32,8 @@ class InputColumn(ABC):
     spelling: Spelling = Spelling()  # noqa: RUF009
     sentinels: tuple[float, ...] = ()  # numbers that mean missing
     zoned: bool = False  # in training, its times had a zone
+    # As in other libraries, levels match exactly, and an unseen one has the place after the last.
+    is_verbatim: bool = False
     # What training saw, for notices about new data.
     bounds: tuple[float, float] | None = None  # the range of its values
     pooled_share: float = 0.0  # of its values, those too rare to have a level
@@ -85,10 +87,14 @@ class InputColumn(ABC):
 
     def level_name(self, place: int) -> str:
         """A level as people write it."""
-        return self.levels[place]
+        return self.levels[place] if place < len(self.levels) else "any other"
 
     @abstractmethod
     def _branches(self, column: str, dialect: Dialect) -> Branches: ...
+
+    def _or_unseen(self, place: str, is_value: str, dialect: Dialect) -> str:
+        unseen = case_of("", [(is_value, dialect.double(len(self.levels)))])
+        return f"COALESCE({place}, {unseen})" if self.is_verbatim else place
 
     def _parsed(self, attempts: list[str], column: str, dialect: Dialect) -> str:
         """The first attempt that parses. Failing all, a marker is missing and the rest is wrong."""
@@ -152,13 +158,14 @@ class CodeInput(NumberInput):
 
     def read_sql(self, column: str, dialect: Dialect = DUCKDB, family: str | None = None) -> str:
         number = super().read_sql(column, dialect, family)
-        return dialect.place_of_number(number, list(map(float, self.levels)))
+        place = dialect.place_of_number(number, list(map(float, self.levels)))
+        return self._or_unseen(place, dialect.is_present(number), dialect)
 
     def is_possible(self) -> bool:
         return super().is_possible() and all(math.isfinite(float(own)) for own in self.levels)
 
     def level_name(self, place: int) -> str:
-        return self.levels[place].removesuffix(".0")
+        return super().level_name(place).removesuffix(".0")
 
     def _failure(self, column: str, dialect: Dialect, remedy: str = "") -> str:
         if self.spelling.was_text:  # text that is no number is one more unseen level
@@ -172,7 +179,14 @@ class TextInput(InputColumn):
     _remedy = "Load the column as text, which keeps its spelling"
 
     def _branches(self, column: str, dialect: Dialect) -> Branches:
-        branches = {base.TEXT: dialect.place_of_text(dialect.text(column), self.levels)}
+        text = dialect.printed(column) if self.is_verbatim else dialect.text(column)
+        found = dialect.place_of_text(text, self.levels)
+        if self.is_verbatim:
+            is_value = f"NOT {dialect.is_marker(column, self.spelling.markers)}"
+            found = case_of(
+                "", [(f"{column} IS NOT NULL", self._or_unseen(found, is_value, dialect))]
+            )
+        branches = {base.TEXT: found}
         # DuckDB loads a column of Yes and No as BOOLEAN, even if other files hold a third level.
         places = [
             [place for place, level in enumerate(self.levels) if level.lower() in spellings]

@@ -1,120 +1,162 @@
-"""Imports a fitted scikit-learn tree or forest, exactly."""
+"""Reads scikit-learn's tree models, and our own estimators, as the last step of a pipeline."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import dummy, ensemble, tree
+from sklearn.base import is_classifier
 
-from rf_sql.decision import Head
+from rf_sql.decision import IDENTITY, LOG, LOGISTIC, SOFTMAX, Head
 from rf_sql.errors import RfSqlError
-from rf_sql.features.arrays import default_names, label_of
-from rf_sql.features.feature import plain_features
-from rf_sql.features.inputs import NumberInput
-from rf_sql.forest.arrays import EXTREME, LEAF, Array, side_of, starts_of
-from rf_sql.forest.build import from_thresholds, to_shares
-from rf_sql.parameters import CRITERIA, NAMES, Parameters
-from rf_sql.record import ModelRecord, Summary
+from rf_sql.features.inputs import NumberInput, TextInput
+from rf_sql.forest.arrays import Array, missing_goes_right
+from rf_sql.importing.foreign import Foreign, Listed, Tree, float32_cuts, in_lane
+from rf_sql.parameters import CLASSIFICATION, CRITERIA, NAMES, REGRESSION, Parameters
+from rf_sql.record import ModelRecord
+
+_FORESTS = (
+    *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
+    *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
+)
+_TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
+_BOOSTED = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+_BINNED = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 
 
-def with_names(model: ModelRecord, label: str | None, names: Sequence[str] | None) -> ModelRecord:
-    """Name the label, and the inputs by their places."""
-    own = [column.name for column in model.inputs]
-    if names is not None and not len(names) == len(set(names)) == len(own):
-        raise RfSqlError(f"The model needs {len(own)} distinct feature names.")
-    for place, name in enumerate(names or ()):
-        if name in own and name != own[place]:
-            raise RfSqlError(
-                f"features names the columns in the order of fit, where {name!r} was at place "
-                f"{own.index(name)}, not {place}."
-            )
-    return model.renamed(label, names)
-
-
-def import_sklearn(fitted: Any) -> ModelRecord:
-    trees = _trees_of(fitted)
-    label = label_of("label", getattr(fitted, "classes_", None))
-    names = getattr(fitted, "feature_names_in_", default_names(fitted.n_features_in_))
-    parts = [_arrays(tree) for tree in trees]
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    is_leaf = joined["side"] == LEAF
-    joined["child"][is_leaf] = np.arange(np.count_nonzero(is_leaf))
-    if label.is_classification:
-        joined["values"] = to_shares(joined["values"])
-    roots = starts_of([part["side"] for part in parts])
-    forest = from_thresholds(fitted.n_features_in_, roots=roots, **joined)
-    summary = Summary(
-        rows=int(getattr(fitted, "_n_samples", trees[0].n_node_samples[0])), imported=True
-    )
-    inputs, head = tuple(NumberInput(str(name)) for name in names), Head(len(label.classes))
-    parameters = _parameters(fitted, label.task, len(trees))
-    return ModelRecord(
-        inputs, plain_features(len(inputs)), forest, head, label, parameters, summary
-    )
-
-
-def _trees_of(fitted: Any) -> list[Any]:
-    from sklearn import ensemble, tree
-
-    forests = (
-        ensemble.RandomForestClassifier,
-        ensemble.RandomForestRegressor,
-        ensemble.ExtraTreesClassifier,
-        ensemble.ExtraTreesRegressor,
-    )
-    if not isinstance(fitted, (*forests, tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)):
-        raise RfSqlError(
-            f"Cannot import a {type(fitted).__name__}: only a scikit-learn decision tree, random "
-            "forest or extra-trees model that reads the table's own columns. A forest taken out of "
-            "a Pipeline or a wrapper would give wrong SQL, since it lacks the steps round it. "
-            "Fit one on the raw columns: a forest needs no scaling, and "
-            "rf_sql.RandomForestClassifier takes text and missing values as they are."
-        )
-    if not hasattr(fitted, "n_outputs_"):
+def read_sklearn(fitted: Any) -> Foreign | None:
+    """None if this is no tree model of scikit-learn's or ours."""
+    is_ours = type(fitted).__module__.startswith("rf_sql.estimators")
+    if not (is_ours or isinstance(fitted, (*_FORESTS, *_TREES, *_BOOSTED, *_BINNED))):
+        return None
+    if not hasattr(fitted, "n_features_in_"):
         raise RfSqlError(f"This {type(fitted).__name__} is not fitted yet. Call fit first.")
-    if fitted.n_outputs_ > 1:
+    if getattr(fitted, "n_outputs_", 1) > 1:
         raise RfSqlError("rf_sql does not support multi-output models. Fit one for each output.")
-    members = fitted.estimators_ if isinstance(fitted, forests) else [fitted]
-    return [member.tree_ for member in members]
+    foreign = partial(
+        Foreign,
+        classes=getattr(fitted, "classes_", None),
+        names=getattr(fitted, "feature_names_in_", None),
+        n_columns=fitted.n_features_in_,
+        predict=fitted.predict_proba if is_classifier(fitted) else fitted.predict,
+    )
+    if is_ours:
+        return foreign(**_ours(fitted.model_))
+    if isinstance(fitted, _BOOSTED):
+        return foreign(**_boosted(fitted))
+    return foreign(**(_binned(fitted) if isinstance(fitted, _BINNED) else _averaged(fitted)))
 
 
-def _arrays(tree: Any) -> dict[str, Array]:
-    """One tree's nodes, level by level, so that siblings are adjacent."""
-    left, right = tree.children_left, tree.children_right
-    levels = [np.zeros(1, np.intp)]
-    while len(splits := levels[-1][left[levels[-1]] >= 0]):
-        levels.append(np.stack([left[splits], right[splits]], axis=1).ravel())
-    order = np.concatenate(levels)
-    is_split = left[order] >= 0
-    weight = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
-    mess = weight * tree.impurity / (tree.impurity[0] or 1)
+def _tree(own: Any, values: Array) -> Tree:
+    left, right, weight = own.children_left, own.children_right, own.weighted_n_node_samples
+    mess = weight / weight[0] * own.impurity / (own.impurity[0] or 1)
+    cut, gain = float32_cuts(own.threshold), mess - mess[left] - mess[right]
+    return Tree(left, right, own.feature, cut, own.missing_go_to_left, weight, gain, values)
+
+
+def _averaged(fitted: Any) -> dict[str, Any]:
+    members = [own.tree_ for own in getattr(fitted, "estimators_", [fitted])]
     return {
-        "side": np.where(
-            is_split, side_of(tree.feature[order], 1 - tree.missing_go_to_left[order]), LEAF
-        ),
-        "threshold": _float64_cuts(tree.threshold[order]),
-        "child": 2 * np.cumsum(is_split) - 1,
-        "weight": np.minimum(weight[order], 1),
-        "gain": np.where(is_split, (mess - mess[left] - mess[right])[order], 0),
-        "values": tree.value[order[~is_split], 0],
+        "trees": [_tree(own, own.value[:, 0]) for own in members],
+        "head": Head(len(getattr(fitted, "classes_", ()))),
+        "parameters": _parameters(fitted, len(members)),
+        "rows": int(getattr(fitted, "_n_samples", members[0].n_node_samples[0])),
     }
 
 
-def _float64_cuts(thresholds: Array) -> Array:
-    """The largest doubles that are at most the thresholds once scikit-learn makes them float32."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        low = thresholds.astype(np.float32)
-        low = np.where(low > thresholds, np.nextafter(low, np.float32(-np.inf)), low)
-        middle = (low.astype(np.float64) + np.nextafter(low, np.float32(np.inf))) / 2
-        cuts = np.where(middle.astype(np.float32) == low, middle, np.nextafter(middle, -np.inf))
-    return np.clip(cuts, -EXTREME, EXTREME)
+def _boosted_head(fitted: Any, base: Array, link_of_values: str = IDENTITY) -> Head:
+    n_classes = len(getattr(fitted, "classes_", ()))
+    link = {0: link_of_values, 2: LOGISTIC}.get(n_classes, SOFTMAX)
+    return Head(n_classes, False, tuple(base.ravel().tolist()), link)
 
 
-def _parameters(fitted: Any, task: str, n_trees: int) -> Parameters:
+def _boosted(fitted: Any) -> dict[str, Any]:
+    start = fitted.init_
+    is_constant = isinstance(start, str | dummy.DummyRegressor | dummy.DummyClassifier)
+    if not is_constant or getattr(start, "strategy", "") in ("stratified", "uniform"):
+        raise RfSqlError(f"Cannot import boosting that starts from a {type(start).__name__}.")
+    factor = 2 if fitted.loss == "exponential" else 1  # that loss learns half the log-odds
+    trees = []
+    for (_, lane), member in np.ndenumerate(fitted.estimators_):
+        values = member.tree_.value[:, 0, 0] * fitted.learning_rate * factor
+        own = _tree(member.tree_, in_lane(values, lane, fitted.estimators_.shape[1]))
+        trees.append(own._replace(missing_left=np.zeros(len(values), bool)))
+    base = fitted._raw_predict_init(np.zeros((1, fitted.n_features_in_), np.float32)) * factor
+    return {"trees": trees, "head": _boosted_head(fitted, base)}
+
+
+def _binned(fitted: Any) -> dict[str, Any]:
+    if not isinstance(fitted.loss, str):
+        raise RfSqlError("Cannot import a model with a custom loss.")
+    trees = []
+    for predictors in fitted._predictors:
+        for lane, predictor in enumerate(predictors):
+            nodes = predictor.nodes
+            bits = np.unpackbits(
+                predictor.raw_left_cat_bitsets.view(np.uint8), 1, bitorder="little"
+            )
+            left, right = (nodes[side].astype(np.intp) for side in ("left", "right"))
+            listed = {
+                node: Listed(np.flatnonzero(bits[nodes["bitset_idx"][node]]), False)
+                for node in np.flatnonzero(
+                    nodes["is_categorical"] & (1 - nodes["is_leaf"])
+                ).tolist()
+            }
+            trees.append(
+                Tree(
+                    np.where(nodes["is_leaf"], -1, left),
+                    right,
+                    nodes["feature_idx"],
+                    nodes["num_threshold"],
+                    nodes["missing_go_to_left"],
+                    nodes["count"],
+                    nodes["gain"],
+                    in_lane(nodes["value"], lane, len(predictors)),
+                    listed,
+                )
+            )
+    link = LOG if fitted.loss in ("poisson", "gamma") else IDENTITY
+    return {
+        "trees": trees,
+        "head": _boosted_head(fitted, fitted._baseline_prediction, link),
+        "encoder": fitted._preprocessor,
+    }
+
+
+def _ours(model: ModelRecord) -> dict[str, Any]:
+    for own in model.inputs:
+        if type(own) not in (NumberInput, TextInput):
+            raise RfSqlError(
+                f"In a pipeline, our estimator can take only numbers and text, and {own.name!r} is "
+                "neither. Convert it, or fit the estimator on the raw table."
+            )
+    trees, values = [], model.forest.values / model.head.divisor(1)
+    for index in range(model.forest.n_trees):
+        part = model.forest.take(index, index + 1)
+        child = part.nodes["child"].astype(np.intp)
+        trees.append(
+            Tree(
+                np.where(part.is_split, child, -1),
+                child + 1,
+                part.features(),
+                part.thresholds(),
+                1 - missing_goes_right(part.nodes["side"]),
+                part.weight,
+                part.gain,
+                values[child * ~part.is_split],
+            )
+        )
+    texts = {i: own.levels for i, own in enumerate(model.inputs) if isinstance(own, TextInput)}
+    facts = {"parameters": model.parameters, "rows": model.summary.rows, "label": model.label.name}
+    return {"trees": trees, "head": model.head, "categories": texts} | facts
+
+
+def _parameters(fitted: Any, n_trees: int) -> Parameters:
     """The settings that have a counterpart here. They only describe the forest."""
     given = {name: value for name, value in fitted.get_params().items() if name in NAMES}
     for name in ("random_state", "n_jobs"):
         given.pop(name, None)
-    if given["criterion"] not in CRITERIA[task]:
+    if given["criterion"] not in CRITERIA[CLASSIFICATION if is_classifier(fitted) else REGRESSION]:
         del given["criterion"]
     if isinstance(given.get("class_weight"), dict):
         given["class_weight"] = {

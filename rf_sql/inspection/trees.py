@@ -17,6 +17,7 @@ _MOST_CELLS = 30_000_000
 
 def tree_votes(model: ModelRecord, matrix: Array) -> Array:
     """Each tree's class or value for each row: (n_rows, n_trees)."""
+    model.require_forest("A tree's own vote")
     values = tree_values(model.forest, matrix)
     if model.label.is_classification:
         return np.array(model.label.class_values)[values.argmax(axis=2)]
@@ -25,6 +26,7 @@ def tree_votes(model: ModelRecord, matrix: Array) -> Array:
 
 def diversity(model: ModelRecord, rows: Labelled) -> dict[str, Any]:
     """The mean of B trees with variance v and correlation r has variance r v + (1 - r) v / B."""
+    model.require_forest("Diversity")
     n_trees, n_classes = model.forest.n_trees, len(model.label.classes)
     if n_trees < 2:
         raise RfSqlError("Correlation between trees needs at least two trees.")

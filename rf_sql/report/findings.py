@@ -7,7 +7,7 @@ import numpy as np
 
 from rf_sql.credits import Credits
 from rf_sql.data.source import Source
-from rf_sql.decision import SOFTMAX, Prediction
+from rf_sql.decision import Prediction
 from rf_sql.errors import RfSqlError
 from rf_sql.features.feature import DatePart, Feature
 from rf_sql.features.inputs import CATEGORY, InputColumn
@@ -117,8 +117,6 @@ def observe(model: ModelRecord, source: Source) -> Observed:
 
 def _effects(model: ModelRecord, rows: Labelled) -> list[Effects]:
     """The SHAP values of a sample of rows, for the inputs that move them most."""
-    if model.head.link == SOFTMAX:
-        return []
     n_rows = min(max(_EXPLAINED_VISITS // model.forest.n_nodes, 64), _EXPLAINED_ROWS)
     matrix, credits = _sample(rows, n_rows).matrix, Credits.of(model)
     values = Explainer(model, credits).shap_values(matrix) * credits.unit

@@ -6,6 +6,7 @@ import jinja2
 import numpy as np
 
 from rf_sql.data.source import Source
+from rf_sql.decision import IDENTITY
 from rf_sql.inspection.description import describe
 from rf_sql.record import ModelRecord
 from rf_sql.wording import lift_sentence, operating_sentence
@@ -61,6 +62,8 @@ def compact_page(model: ModelRecord) -> str:
 def _explained(model: ModelRecord) -> str:
     from rf_sql.report.charts import short
 
+    if model.head.link != IDENTITY:
+        return f"the score before its {model.head.link} link"
     if not (classes := model.label.classes):
         return short(model.label.name)
     which = (

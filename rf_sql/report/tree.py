@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rf_sql.errors import listed
+from rf_sql.features.feature import InSet
 from rf_sql.features.inputs import CATEGORY, DateInput
 from rf_sql.forest.arrays import EXTREME, feature_of, missing_goes_right
 from rf_sql.record import ModelRecord
@@ -46,6 +47,8 @@ def top_of_tree(model: ModelRecord, event: int) -> dict[str, Any]:
 
 def _answer(model: ModelRecord, means: Any, event: int) -> str:
     classes = model.label.classes
+    if not model.head.averaged:
+        return f"adds {means.sum():,.4g}"
     if not classes:
         return f"mean {means[0]:,.6g}"
     shown = event if len(classes) == 2 else means.argmax()
@@ -58,8 +61,11 @@ def _rule(model: ModelRecord, side: int, cut: float, is_right: bool) -> str:
     name = f"{transform} of {column.name}" if transform else column.name
     if cut == EXTREME:
         return f"{name} is {'missing' if is_right else 'present'}"
-    if column.kind == CATEGORY and not transform:
-        levels = list(map(column.level_name, range(len(column.levels))))
+    levels = list(map(column.level_name, range(len(column.levels) + column.is_verbatim)))
+    if isinstance(feature.transform, InSet):
+        members = [levels[place] for place in feature.transform.places]
+        name, test = column.name, ("is " if is_right else "is not ") + listed(members, 4)
+    elif column.kind == CATEGORY and not transform:
         n_left = math.floor(cut) + 1
         test = "is " + listed(levels[n_left:] if is_right else levels[:n_left], 4)
     else:

@@ -72,9 +72,10 @@ def _as_column(own: InputColumn, values: Array, random: np.random.Generator) -> 
     if own.kind == NUMBER:
         return pa.array(values, mask=null)
     if own.kind == CATEGORY:
-        near = np.clip(np.nan_to_num(values), 0, max(len(own.levels) - 1, 0))
+        near = np.clip(np.nan_to_num(values), 0, max(len(own.levels) - 1 + own.is_verbatim, 0))
         codes = np.where(near % 1 > 0.5, np.ceil(near), np.floor(near)).astype(int)
-        levels = np.array([*own.levels, "nan" if isinstance(own, CodeInput) else _UNSEEN], object)
+        others = ["-0.123", "nan"] if isinstance(own, CodeInput) else [_UNSEEN]
+        levels = np.array([*own.levels, *others], object)
         column = pa.array(levels[np.where(missing, -1, codes)], pa.string(), mask=null)
         return column.cast(pa.float64()) if isinstance(own, CodeInput) else column
     seconds = np.clip(np.nan_to_num(values), -6e10, 2.5e11)

@@ -117,7 +117,9 @@ def _in_stages(plan: Plan, source: Source) -> Relation:
     The result reads a temporary table, which lasts as long as the connection.
     """
     forest, staged = plan.forest, f"rf_sql_{uuid.uuid4().hex}"
-    stage = partial(render, "duckdb/staged", plan=plan, source=INPUT, staged=staged, batch=True)
+    stage = partial(
+        render, "duckdb/staged", plan=plan.without_sets(), source=INPUT, staged=staged, batch=True
+    )
     _, firsts = np.unique(forest.roots[:-1] // (choice.BATCH_NODES // 4), return_index=True)
     source.query(stage(stage="first"))
     for first, last in zip(firsts, [*firsts[1:], forest.n_trees], strict=True):

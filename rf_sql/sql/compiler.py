@@ -34,6 +34,7 @@ def statement(plan: Plan, trees: Any, source: str, *, batch: bool = False) -> st
     """
     batch = batch and choice.repays_sorting(plan.model.forest, trees.layout)
     template = f"{plan.dialect.name}/{trees.layout}"
+    plan = plan.without_sets() if trees.layout == choice.CASE else plan
     return render(template, plan=plan, trees=trees, source=source, batch=batch)
 
 

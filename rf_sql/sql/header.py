@@ -17,13 +17,13 @@ def header(model: ModelRecord, names: Names, with_levels: bool) -> str:
     lines = [
         f"rf_sql model {model.digest}: {label.task} of {label.name}",
         f"Compiled by rf_sql {__version__}: {forest.n_trees:,} trees, {forest.n_nodes:,} nodes, "
-        f"trained on {model.summary.rows:,} rows",
+        + ("imported" if model.summary.imported else f"trained on {model.summary.rows:,} rows"),
         f"Settings: {settings.replace('{', '(').replace('}', ')') or 'the defaults'}",
         *_decision(model),
         f"Features. In the trees, NAME{low} has missing as its lowest value, and NAME{high} as its "
         "highest.",
     ]
-    for index in forest.used_features:
+    for index in sorted(set(map(names.tested_feature, forest.used_features))):
         lines.append(f"  {names.stems[index]}: {_legend(model, index, with_levels)}")
     wrapped = (textwrap.wrap(line, 110, subsequent_indent="      ") for line in lines)
     return "\n".join(comment(part) for parts in wrapped for part in parts)

@@ -37,10 +37,15 @@ def sort_key(forest: Forest, names: Names) -> str | None:
         bits.setdefault(feature, []).append(1 << bit)
         if 2 ** len(bits[feature]) <= np.count_nonzero(by_feature[feature]):
             heapq.heappush(queue, (load / 2, feature))
-    places = [
-        _place(names.value(feature), forest.cuts.of(feature), by_feature[feature], own, 0)
-        for feature, own in bits.items()
-    ]
+    places = []
+    for feature, own in bits.items():
+        value = names.value(names.tested_feature(feature))
+        if feature in names.sets:
+            places.append(
+                f"CASE WHEN {names.sets[feature][1].test(value)} THEN {own[0]} ELSE 0 END"
+            )
+        else:
+            places.append(_place(value, forest.cuts.of(feature), by_feature[feature], own, 0))
     return chain(places) if places else None
 
 

@@ -1,7 +1,7 @@
 """The scoring plan: all that a query computes, built once. Layouts and dialects only render it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,16 +61,23 @@ class Plan:
     def sort_key(self) -> str | None:
         return sort_key(self.model.forest, self.names)
 
-    def sides(self, forest: Forest) -> Step:
+    def without_sets(self) -> "Plan":
+        """For CASE, which tests a set where it is needed."""
+        *earlier, last = self.reads
+        sets = set(map(self.names.value, self.names.sets))
+        columns = {alias: sql for alias, sql in last.columns.items() if alias not in sets}
+        return replace(self, reads=[*earlier, Step(last.name, columns)]) if sets else self
+
+    def sides(self, sides: list[int]) -> Step:
         """Each feature with missing as the lowest or highest value, so never NULL or NaN."""
         dialect, columns = self.dialect, {}
-        if dialect.max_columns and len(forest.used_sides) > dialect.max_columns:
+        if dialect.max_columns and len(sides) > dialect.max_columns:
             raise RfSqlError(
-                f"The query needs {len(forest.used_sides):,} columns, up to two for each feature, "
+                f"The query needs {len(sides):,} columns, up to two for each feature, "
                 f"and {dialect.title} allows {dialect.max_columns:,}. "
                 "Train on fewer with --features."
             )
-        for side in forest.used_sides:
+        for side in sides:
             value = self.names.value(feature_of(side))
             clamped = f"{dialect.least}({value}, {dialect.double(EXTREME)})"
             missing = dialect.double(BEYOND if missing_goes_right(side) else -BEYOND)
@@ -126,7 +133,9 @@ def _reads(
         column, family = readings[place]
         return column.read_sql(f"{SOURCE}.{dialect.identifier(column.name)}", dialect, family)
 
-    used = {names.value(index): model.features[index] for index in model.forest.used_features}
+    tested = model.forest.used_features
+    tested = sorted({*tested, *map(names.tested_feature, tested)})
+    used = {names.value(index): model.features[index] for index in tested}
     if all(own.transform == IDENTITY for own in used.values()):
         return [Step("features", {alias: read(own.input) for alias, own in used.items()})]
     inputs = {f"input{own.input}": read(own.input) for own in used.values()}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rf_sql.credits import Credits
-from rf_sql.decision import IDENTITY, PREDICTED, Step
+from rf_sql.decision import IDENTITY, PREDICTED, SOFTMAX, Step, exp_sql
 from rf_sql.dialects import Dialect
 from rf_sql.dialects.text import Columns, call, case_of, chain
 from rf_sql.record import ModelRecord
@@ -59,9 +59,20 @@ def _of_class(choices: list[str]) -> str:
 
 
 def _scaling(model: ModelRecord, credits: Credits, total: str, dialect: Dialect) -> list[Step]:
-    """Credits add up to the move in a raw score. Calibration changes the size of that move, so all
-    of a row's credits are stretched alike until they add up to the calibrated one."""
+    """Credits add up to the move in a raw score. A link or calibration changes its size, so all
+    of a row's credits are stretched alike until they add up to the final one."""
     head, double, unit = model.head, dialect.double, dialect.double(credits.unit)
+    has_moved = f"ABS(moved) > {double(_NO_MOVE / credits.unit)}"
+    if head.link == SOFTMAX:
+        # The baseline is the chance that the class would have if its own score had not moved.
+        chance, odds = _of_class(head.probability_aliases), exp_sql(f"moved * {unit}", dialect)
+        return [
+            Step("moved", {"moved": total, "chance": chance}),
+            Step("unmoved", {"baseline": f"chance / (chance + (1 - chance) * {odds})"}),
+            Step(
+                "scaled", {"scale": case_of("", [(has_moved, "(chance - baseline) / moved")], unit)}
+            ),
+        ]
     if head.n_classes > 2:
         start = _of_class(list(map(double, credits.scores)))
         if not head.curves:
@@ -82,7 +93,7 @@ def _scaling(model: ModelRecord, credits: Credits, total: str, dialect: Dialect)
     if not head.curves and head.link == IDENTITY:
         return [Step("scaled", {"baseline": baseline, "scale": unit})]
     value = head.probability_aliases[column] if head.n_classes else PREDICTED
-    arm = f"ABS(moved) > {double(_NO_MOVE / credits.unit)}", f"({value} - {baseline}) / moved"
+    arm = has_moved, f"({value} - {baseline}) / moved"
     return [
         Step("moved", {"moved": total}),
         Step("scaled", {"baseline": baseline, "scale": case_of("", [arm], unit)}),

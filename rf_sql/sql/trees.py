@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from rf_sql.forest.arrays import LEAF, Array, Forest
+from rf_sql.forest.arrays import LEAF, Array, Forest, feature_of
 from rf_sql.sql.names import Names
 
 
@@ -14,6 +14,7 @@ def emit_trees(
     cuts: Mapping[int, str],
     leaves: Mapping[int, str],
     compact: bool = False,
+    inlines_sets: bool = False,
 ) -> list[str]:
     """One expression for each tree, from the SQL of each cut and leaf value.
 
@@ -35,6 +36,8 @@ def emit_trees(
     child = np.where(is_split, left, forest.nodes["child"]).tolist()
     operators, indent = (("<=", ">"), "") if compact else ((" <= ", " > "), " ")
     tests = {own: [names.side(own) + sign for sign in operators] for own in forest.used_sides}
+    sets = {own for own in tests if inlines_sets and feature_of(own) in names.sets}
+    tests |= {own: names.set_tests(own) for own in sets}
 
     def emit(node: int, gap: str) -> str:
         if side[node] == LEAF:
@@ -42,9 +45,8 @@ def emit_trees(
         parts, inner = ["CASE"], gap + indent
         while side[node] != LEAF:
             first = emit(child[node] + swapped[node], inner)
-            parts.append(
-                f"{gap}WHEN {tests[side[node]][swapped[node]]}{cuts[cut[node]]} THEN {first}"
-            )
+            value = "" if side[node] in sets else cuts[cut[node]]
+            parts.append(f"{gap}WHEN {tests[side[node]][swapped[node]]}{value} THEN {first}")
             node = child[node] + 1 - swapped[node]
         return "".join(parts) + f" ELSE {leaves[child[node]]} END"
 

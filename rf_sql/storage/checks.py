@@ -68,7 +68,7 @@ def _check_label(label: Label) -> None:
 
 
 def _check_head(head: Head, n_classes: int) -> None:
-    links = {0: [LOG], 1: [], 2: [LOGISTIC, SOFTMAX]}.get(n_classes, [SOFTMAX])
+    links = {0: [LOG], 1: [], 2: [LOGISTIC]}.get(n_classes, [SOFTMAX])
     _require(head.n_classes == n_classes and head.link in (IDENTITY, *links), "links")
     _require(len(head.base) in (0, head.n_scores) and all(map(math.isfinite, head.base)), "scores")
     _require(not head.sums_shares or (head.averaged and not head.base), "class shares")

@@ -27,6 +27,8 @@ def training_sample(model: ModelRecord, source: Source) -> Source:
 def restore_fit(model: ModelRecord, sample: Source) -> tuple[Fit, Array]:
     """The fit as training left it, and which rows of its `training_sample` it used."""
     summary, parameters = model.summary, model.parameters
+    if summary.imported:
+        raise RfSqlError("An imported model does not know which rows were out of bag.")
     if summary.training_digest is None:
         require_out_of_bag(None)
     names = column_names(model.inputs, sample)

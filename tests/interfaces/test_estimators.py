@@ -170,7 +170,6 @@ def test_a_warm_start_grows_the_forest_that_one_fit_would():
     ("settings", "outputs", "message"),
     [
         ({}, 2, "multi-output"),
-        ({"monotonic_cst": [1] * 5}, 1, "monotonic_cst"),
         ({"criterion": "absolute_error"}, 1, "absolute_error"),
     ],
 )
@@ -228,7 +227,7 @@ def test_an_imported_cut_rounds_as_float32_does():
 def test_other_models_are_not_imported():
     X, y = numbers(20)
     for other, message in [
-        (ensemble.GradientBoostingClassifier().fit(X, y), "GradientBoosting"),
+        (ensemble.AdaBoostClassifier().fit(X, y), "AdaBoost"),
         (ensemble.RandomForestClassifier(), "not fitted"),
         (tree.DecisionTreeRegressor().fit(X, X), "multi-output"),
     ]:

@@ -9,7 +9,7 @@ from samples import mixed
 
 import rf_sql
 from rf_sql.decision import Curve, Head
-from rf_sql.features.feature import DATE_PARTS, DatePart, Feature, Impute, InSet, Scale
+from rf_sql.features.feature import DATE_PARTS, Blank, DatePart, Feature, InSet
 from rf_sql.forest.build import from_thresholds
 from rf_sql.scoring.edge_rows import edge_rows
 from rf_sql.storage import container
@@ -55,8 +55,8 @@ def test_transforms(engine):
     place = {own.name: place for place, own in enumerate(model.inputs)}
     cuts = {
         **{Feature(place["seen"], DatePart(part)): [0.5, 3.5, 11.5, 59.5] for part in DATE_PARTS},
-        Feature(place["size"], Impute(0.25)): [0.2, 0.3],
-        Feature(place["count"], Scale(3, 7)): [0, 1 / 7],
+        Feature(place["size"], Blank(-0.5, 0.1, 0.25)): [0.2, 0.3],
+        Feature(place["count"], Blank(0, 3, None)): [2, 10],
         Feature(place["colour"], InSet((1, 4))): [0.5],
     }
     stumps = [(index, cut) for index, own in enumerate(cuts.values()) for cut in own]
@@ -70,5 +70,5 @@ def test_transforms(engine):
         roots=np.arange(len(stumps) + 1) * 3,
         values=np.append(0, 2.0 ** np.arange(len(stumps)))[:, None],
     )
-    model = replace(model, features=tuple(cuts), forest=forest)
+    model = replace(model, features=tuple(cuts), forest=forest, intervals=None)
     check(engine, model, edge_rows(model, 600))

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from parity import numbered
-from samples import awkward, daily, mixed, numbers
+from samples import as_table, awkward, daily, mixed, numbers
 
 import rf_sql
 from rf_sql import RfSqlError
@@ -79,6 +79,14 @@ def test_a_forest_scored_in_stages_keeps_its_reasons(monkeypatch):
     model, data = trained("regression"), mixed("regression", 50, 1)
     staged = model.score(data, layout="case", **wanted_of(model)).fetchall()
     assert_same(staged, model.score(data, "native", **wanted_of(model)).fetchall())
+
+
+def test_many_lanes_take_little_memory(con):
+    data = as_table(*numbers(3000, n_classes=20, n_features=12))
+    model = rf_sql.train(data, "y", classic=True, n_estimators=10)
+    con.execute("SET memory_limit = '1GB'")
+    found = model.score(data[:100], layout="table", con=con, reasons=2).fetchall()
+    assert_same(found, model.score(data[:100], "native", reasons=2).fetchall())
 
 
 def test_a_worked_example():

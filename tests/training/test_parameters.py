@@ -147,6 +147,7 @@ SETTINGS = [
     {"bootstrap": False, "max_samples": 0.6},
     {"class_weight": "balanced_subsample"},
     {"extra_trees": True},
+    {"increasing": "x0", "decreasing": "x1"},
     {"voting": "hard", "max_depth": 3},
     {"n_estimators": 2, "random_state": 3, "n_jobs": 1},
 ]

@@ -34,5 +34,6 @@ def as_case(plan: Plan, some_trees: Forest | None = None) -> CaseTrees:
         leaves = {index: str(place) for place, index in enumerate(distinct.tolist(), 1)}
         listed = forest.values[distinct]
     cuts = literals(forest.cuts.values, forest.cut_indexes()[is_split], dialect.double)
-    expressions = emit_trees(forest, plan.names, cuts, leaves, dialect.compact)
-    return CaseTrees(plan.sides(forest), expressions, listed)
+    expressions = emit_trees(forest, plan.names, cuts, leaves, dialect.compact, inlines_sets=True)
+    sides = sorted(set(map(plan.names.tested_side, forest.used_sides)))
+    return CaseTrees(plan.sides(sides), expressions, listed)

@@ -30,7 +30,9 @@ def as_nodes(plan: Plan, table: str) -> LoadedTrees:
         raise RfSqlError(
             f"BigQuery walks at most {_MOST_RECURSIONS} levels. Train with --max-depth."
         )
-    return LoadedTrees(plan.sides(plan.forest), plan.dialect.table(table), _mark(plan.model))
+    return LoadedTrees(
+        plan.sides(plan.forest.used_sides), plan.dialect.table(table), _mark(plan.model)
+    )
 
 
 def _mark(model: ModelRecord) -> int:

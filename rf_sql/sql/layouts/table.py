@@ -31,6 +31,7 @@ from rf_sql.sql.trees import emit_trees, literals
 _WORTH_A_SWEEP = 0.7  # leaves are set aside once fewer than this share of the list walk on
 _FEW_WALKING = 0.01
 _MOST_STEPS = 64  # any further ones are taken in a loop
+_MOST_SLICED = 20_000_000  # values; DuckDB copies a whole list for every slice of it
 PART_LENGTH = 16_384  # keeps a stored row within the longest line that IMPORT DATABASE reads
 
 
@@ -64,6 +65,7 @@ class TableTrees(NamedTuple):
     strides: list[int]  # the steps between one sweep for leaves and the next
     looped_steps: int
     data: TreeData
+    slices_lanes: bool  # each lane gets a list of its own, which is quicker to index
     stored_in: str | None = None  # the table with the data. Without one, it is in the statement
     is_in_parts: bool = False
     layout: str = "table"
@@ -107,6 +109,7 @@ def as_table(plan: Plan, top_splits: int) -> TableTrees:
         strides=_strides(walking[:_MOST_STEPS]),
         looped_steps=len(walking[_MOST_STEPS:]),
         data=TreeData(nodes, forest.values.T.ravel(), ranking.edges),
+        slices_lanes=forest.values.size * forest.values.shape[1] <= _MOST_SLICED,
     )
 
 
