@@ -51,7 +51,9 @@ def pipelines(data: DataSet, given: Any) -> list[dict[str, Any]]:
             (StandardScaler(), list(numbers)),
             (OneHotEncoder(handle_unknown="ignore"), [own for own in X if own not in numbers]),
         )
-        fitted = Pipeline([("columns", steps), ("trees", last.set_params(random_state=0))]).fit(X, y)
+        fitted = Pipeline([("columns", steps), ("trees", last.set_params(random_state=0))]).fit(
+            X, y
+        )
         started = time.perf_counter()
         sql = orbital.export_sql("given", orbital.parse_pipeline(fitted, types), dialect="duckdb")
         compiling = {"orbital's export": time.perf_counter() - started}

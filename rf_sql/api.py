@@ -124,11 +124,18 @@ def list_installed(con: Connection) -> list[dict[str, Any]]:
     return install.list_installed(con)
 
 
-def uninstall(con: Connection, name: str) -> None:
-    """Drop an installed model, and the tables that belong to it."""
+def rollback(con: Connection, name: str, *, force: bool = False) -> str:
+    """Return to the model that an installed one replaced, and give its digest."""
     from rf_sql.scoring import install
 
-    install.uninstall(con, name)
+    return install.rollback(con, name, force=force)
+
+
+def uninstall(con: Connection, name: str, *, force: bool = False) -> None:
+    """Drop an installed model, its history, and the tables that belong to them."""
+    from rf_sql.scoring import install
+
+    install.uninstall(con, name, force=force)
 
 
 def from_sklearn(

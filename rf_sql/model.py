@@ -71,6 +71,7 @@ class Model(ModelRecord):
         reasons: int | None = None,
         contributions: bool = False,
         interval: float | None = None,
+        model_id: bool = False,
         threshold: float | None = None,
         positive: Any = None,
         limit: int | None = None,
@@ -83,7 +84,9 @@ class Model(ModelRecord):
         from rf_sql.scoring.score import score
 
         model = self.with_threshold(threshold, positive)
-        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        wanted = _wanted(
+            keep, reasons=reasons, contributions=contributions, interval=interval, model_id=model_id
+        )
         return score(model, _open(data, con, reading), engine, layout, wanted, limit)
 
     def explain(
@@ -127,6 +130,7 @@ class Model(ModelRecord):
         reasons: int | None = None,
         contributions: bool = False,
         interval: float | None = None,
+        model_id: bool = False,
         threshold: float | None = None,
         positive: Any = None,
         dbt_ref: str | None = None,
@@ -141,7 +145,9 @@ class Model(ModelRecord):
 
         target = Target(table, dbt_ref, view, nodes_table)
         model = self.with_threshold(threshold, positive)
-        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        wanted = _wanted(
+            keep, reasons=reasons, contributions=contributions, interval=interval, model_id=model_id
+        )
         return compile_sql(model, target, dialect, layout, wanted)
 
     def install(
@@ -151,16 +157,20 @@ class Model(ModelRecord):
         *,
         layout: str = "auto",
         replace: bool = False,
+        force: bool = False,
         keep: str | Sequence[str] | None = None,
         reasons: int | None = None,
         contributions: bool = False,
         interval: float | None = None,
+        model_id: bool = False,
     ) -> None:
         """Store the model in the database, so that `FROM name(some_table)` works in any client."""
         from rf_sql.scoring.install import install
 
-        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
-        install(self, con, name, layout, wanted, replace=replace)
+        wanted = _wanted(
+            keep, reasons=reasons, contributions=contributions, interval=interval, model_id=model_id
+        )
+        install(self, con, name, layout, wanted, replace=replace, force=force)
 
     def register(
         self,
@@ -171,11 +181,14 @@ class Model(ModelRecord):
         reasons: int | None = None,
         contributions: bool = False,
         interval: float | None = None,
+        model_id: bool = False,
     ) -> None:
         """Make `FROM name(some_table)` run the native kernel, on this connection only."""
         from rf_sql.scoring.install import register
 
-        wanted = _wanted(keep, reasons=reasons, contributions=contributions, interval=interval)
+        wanted = _wanted(
+            keep, reasons=reasons, contributions=contributions, interval=interval, model_id=model_id
+        )
         register(self, con, name, wanted)
 
     def verify(
@@ -192,8 +205,11 @@ class Model(ModelRecord):
 
         It runs on generated edge rows, and on `data` if given. The result is true if they agree.
         """
-        from rf_sql.scoring.verify import verify
+        from rf_sql.data.servers import dialect_of
+        from rf_sql.scoring.verify import verify, verify_on_server
 
+        if dialect := dialect_of(con):
+            return verify_on_server(self, con, dialect, data, sql)
         return verify(self, None if data is None else _open(data, con, reading), layout, sql, table)
 
     def evaluate(
@@ -217,6 +233,34 @@ class Model(ModelRecord):
             return found | measure_interval(model, rows, interval)
         has_usual = model.intervals and model.intervals.multiples.reach >= USUAL_LEVEL
         return found | measure_interval(model, rows, USUAL_LEVEL) if has_usual else found
+
+    def drift(
+        self,
+        data: Any,
+        *,
+        con: Connection | None = None,
+        fail_over: float | Mapping[str, float] | None = None,
+        **reading: Any,
+    ) -> Relation:
+        """How far each input and the predictions have moved from training. With `fail_over`, only
+        those that have moved further than that."""
+        from rf_sql.scoring.drift import drift
+        from rf_sql.sql.drift import gate_sql
+
+        return drift(self, _open(data, con, reading), gate_sql(fail_over))
+
+    def drift_sql(
+        self,
+        table: str | None = None,
+        *,
+        dbt_ref: str | None = None,
+        fail_over: float | Mapping[str, float] | None = None,
+    ) -> str:
+        """`drift` as one SELECT for DuckDB. With `fail_over` it serves as a dbt test."""
+        from rf_sql.sql.compiler import Target
+        from rf_sql.sql.drift import compile_drift, gate_sql
+
+        return compile_drift(self, Target(table, dbt_ref), gate_sql(fail_over))
 
     def describe(self) -> dict[str, Any]:
         """Features, settings, size, out-of-bag metrics and importances, ready for JSON."""

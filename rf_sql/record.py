@@ -11,6 +11,7 @@ import numpy as np
 
 from rf_sql.decision import Head
 from rf_sql.errors import RfSqlError
+from rf_sql.features.drift import Distribution
 from rf_sql.features.feature import Feature, feature_values, plain_features
 from rf_sql.features.inputs import NUMBER, InputColumn
 from rf_sql.features.label import Label
@@ -74,6 +75,9 @@ class Summary:
     chosen: dict[str, Any] = field(default_factory=dict)  # the settings that training chose
     operating_point: dict[str, Any] | None = None  # how the threshold was chosen
     concerns: tuple[Concern, ...] = ()
+    distributions: tuple[Distribution, ...] = ()  # of each input
+    predictions: Distribution | None = None  # on unseen rows: the value, or the class's index
+    watches_probability: bool = False  # or instead the second class's probability
     training_digest: str | None = None  # of the exact rows trained on, in order
     sketch: RowSketch | None = None  # of the rows trained on, in any order
     # As in scikit-learn, a bootstrap drew rows in proportion to their weights.

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
@@ -139,6 +140,8 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         call("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        rules = Path(folder, "data", "pg_hba.conf")
+        rules.write_text("host all guest 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
         call(
             "pg_ctl", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start"
         )

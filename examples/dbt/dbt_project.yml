@@ -7,3 +7,5 @@ flags:
 models:
   alerts:
     +materialized: table
+    scored_alerts:
+      +materialized: view

@@ -10,7 +10,7 @@ import sys
 import click
 
 from rf_sql import __version__
-from rf_sql.cli import bigquery, inspecting, scoring, training
+from rf_sql.cli import bigquery, inspecting, production, scoring, training
 from rf_sql.cli.terminal import NoticeHandler, printable
 from rf_sql.errors import RfSqlError, log
 
@@ -44,7 +44,13 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*training.COMMANDS, *scoring.COMMANDS, *inspecting.COMMANDS, bigquery.group],
+    commands=[
+        *training.COMMANDS,
+        *scoring.COMMANDS,
+        *production.COMMANDS,
+        *inspecting.COMMANDS,
+        bigquery.group,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="rf-sql")

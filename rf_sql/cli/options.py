@@ -108,6 +108,7 @@ output_options = combined(
     keep_option,
     click.option("--reasons", type=int, metavar="K", help="Add each row's K strongest reasons."),
     click.option("--contributions", is_flag=True, help="Add every column's contribution."),
+    click.option("--model-id", is_flag=True, help="Add the id of the model to each row."),
     click.option(
         "--interval", type=float, metavar="LEVEL", help="Add bounds at a level such as 0.9."
     ),
@@ -120,7 +121,9 @@ decision_options = combined(
 )
 data_options = combined(
     click.option(
-        "--db", metavar="FILE", help="A DuckDB database, so DATA can be a table or a SELECT."
+        "--db",
+        metavar="FILE",
+        help="A DuckDB or SQLite file or a PostgreSQL URL, so DATA can be a table or a SELECT.",
     ),
     declared_options(ReadOptions),
 )
@@ -144,14 +147,21 @@ column_options = combined(
 
 def opened(path: str, *, write: bool = False, create: bool = False) -> "Connection":
     from rf_sql.data.connections import open_database
+    from rf_sql.data.servers import is_server
 
+    if is_server(path):
+        raise click.UsageError("This needs a DuckDB database. PostgreSQL and SQLite are only read.")
     return open_database(path, write=write, create=create)
 
 
 def database(
     path: str | None, *, write: bool = False
 ) -> AbstractContextManager["Connection | None"]:
-    return nullcontext() if path is None else opened(path, write=write)
+    from rf_sql.data.servers import is_server, open_server
+
+    if path is None:
+        return nullcontext()
+    return open_server(path) if is_server(path) and not write else opened(path, write=write)
 
 
 def load_model(path: str) -> "Model":
@@ -168,12 +178,14 @@ def check_output(output: str | None, *inputs: str | None, db: str | None = None)
     from rf_sql.data.formats import find_files
     from rf_sql.data.lineage import check_not_read
     from rf_sql.data.opening import table_or_query
+    from rf_sql.data.servers import is_address, is_server
     from rf_sql.data.source import Source
 
+    db = None if db and is_address(db) else db
     files.check_output(
         output, [path for name in (*inputs, db) if name for path in find_files(name)]
     )
-    if db and os.path.exists(output):
+    if db and os.path.exists(output) and not is_server(db):
         with opened(db) as con:
             for name in filter(None, inputs):
                 if (relation := table_or_query(name, con)) is not None:

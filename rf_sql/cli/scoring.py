@@ -1,6 +1,5 @@
 """The commands that turn a model into SQL or predictions."""
 
-import os
 import shutil
 import sys
 from typing import Any
@@ -8,13 +7,11 @@ from typing import Any
 import click
 
 from rf_sql.cli import options
-from rf_sql.cli.terminal import cell, print_json, print_sql, print_table, progress_bar, say, tell
+from rf_sql.cli.terminal import cell, print_sql, print_table, progress_bar, say, tell
 from rf_sql.data.options import ReadOptions
 from rf_sql.errors import RfSqlError
 
 _PREVIEW_ROWS = 10
-_db_option = click.option("--db", required=True, metavar="FILE", help="The DuckDB database.")
-_name_option = click.option("--name", required=True, help="The installed model's name.")
 
 
 _applying_options = options.combined(
@@ -28,6 +25,7 @@ _applying_options = options.combined(
     ),
     click.option("--into", metavar="TABLE", help="A new table in the --db database."),
     click.option("--replace", is_flag=True, help="Let --into replace an existing table."),
+    click.option("--append", is_flag=True, help="Let --into add to a table of the same columns."),
 )
 
 
@@ -72,6 +70,7 @@ def _apply(
     output: str | None,
     into: str | None,
     replace: bool,
+    append: bool,
     db: str | None,
     **arguments: Any,
 ) -> None:
@@ -80,6 +79,8 @@ def _apply(
 
     if into and (output or not db):
         raise click.UsageError("--into needs --db, and cannot go with --output.")
+    if append and (replace or not into):
+        raise click.UsageError("--append needs --into, and cannot go with --replace.")
     if output not in (None, "-"):
         options.check_output(output, data, model_path, db=db)
         writing.copy_options(output or "")
@@ -87,8 +88,11 @@ def _apply(
     with options.database(db, write=bool(into)) as con:
         source = open_source(data, con, ReadOptions.take(arguments))
         if con and into:
-            writing.check_table(con, into, source, replace=replace)
-            writing.write_table(apply(source, **arguments), con, into, replace=replace)
+            writing.check_table(con, into, source, may_exist=replace or append)
+            if append:
+                writing.append_table(apply(source, **arguments), con, into)
+            else:
+                writing.write_table(apply(source, **arguments), con, into, replace=replace)
         elif output == "-":
             writing.write_stream(apply(source, **arguments), sys.stdout.buffer)
         elif output:
@@ -147,79 +151,6 @@ def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **argum
 
 @click.command()
 @options.model_argument
-@_db_option
-@_name_option
-@click.option("--replace", is_flag=True, help="Replace an installed model of that name.")
-@click.option("--create", is_flag=True, help="Create the database if there is none.")
-@options.layout_option
-@options.output_options
-@options.decision_options
-def install(
-    model_path: str,
-    db: str,
-    name: str,
-    create: bool,
-    keep: tuple[str, ...],
-    threshold: float | None,
-    positive: str | None,
-    **arguments: Any,
-) -> None:
-    """Store a model in a database, for FROM NAME(some_table) in any client.
-
-    \b
-      rf-sql install churn.forest --db shop.duckdb --name churn
-    """
-    model = options.load_model(model_path).with_threshold(threshold, positive)
-    if not (create or os.path.exists(db)):
-        raise RfSqlError(f"There is no database {db!r}. Check the path, or pass --create.")
-    with options.opened(db, write=True, create=create) as con:
-        model.install(con, name, keep=options.split(keep) or None, **options.given(arguments))
-    tell(f"Installed. Score a table with: FROM {name}('some_table')")
-
-
-@click.command()
-@_db_option
-@options.json_option
-def models(db: str, as_json: bool) -> None:
-    """List the models installed in a database."""
-    from rf_sql.api import list_installed
-
-    with options.opened(db) as con:
-        found = list_installed(con)
-    if as_json:
-        print_json({"models": found})
-    elif found:
-        print_table(list(found[0]), [list(model.values()) for model in found])
-    else:
-        tell("No models are installed.")
-
-
-@click.command()
-@_db_option
-@_name_option
-def uninstall(db: str, name: str) -> None:
-    """Drop an installed model."""
-    from rf_sql import api
-
-    with options.opened(db, write=True) as con:
-        api.uninstall(con, name)
-
-
-@click.command()
-@_db_option
-@_name_option
-@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
-def extract(db: str, name: str, output: str) -> None:
-    """Save an installed model as a model file."""
-    from rf_sql.api import load_installed
-
-    options.check_output(output, db)
-    with options.opened(db) as con:
-        load_installed(con, name).save(output)
-
-
-@click.command()
-@options.model_argument
 @click.argument("data", required=False)
 @click.option(
     "--sql",
@@ -234,7 +165,9 @@ def verify(
     model_path: str, data: str | None, sql_file: Any, db: str | None, **arguments: Any
 ) -> None:
     """Run the SQL on DATA and on edge rows, and compare it with the native kernel."""
-    if sql_file and not arguments["table"]:
+    from rf_sql.data.servers import is_server
+
+    if sql_file and not (arguments["table"] or (db and is_server(db))):
         raise click.UsageError("--sql needs --table, the name that the query was compiled for.")
     model, sql = options.load_model(model_path), sql_file and options.read_sql(sql_file)
     with options.database(db) as con:
@@ -245,4 +178,4 @@ def verify(
     say(f"The SQL matches the kernel on {compared}; the largest gap is {found.largest_gap:.1e}.")
 
 
-COMMANDS = [score, explain, compile_, install, models, uninstall, extract, verify]
+COMMANDS = [score, explain, compile_, verify]

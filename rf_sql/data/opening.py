@@ -8,6 +8,7 @@ import duckdb
 from rf_sql.data.connections import Connection, Relation, check_connection, connect, explained
 from rf_sql.data.formats import find_files, open_files
 from rf_sql.data.options import ReadOptions
+from rf_sql.data.servers import as_table, dialect_of, read_server
 from rf_sql.data.source import Source, check_names
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError, suggestion
@@ -17,6 +18,11 @@ def open_source(data: Any, con: Connection | None, options: ReadOptions) -> Sour
     """Open a path, glob, table, view, SELECT, relation or data frame."""
     if isinstance(data, Source):
         return data
+    if dialect := dialect_of(con):
+        if isinstance(data, str) and not os.path.isfile(data):
+            sql = f"SELECT * FROM {as_table(data, dialect)} AS rf_rows"
+            return read_server(con, sql, _title(data), options)
+        con = None
     if con is not None:
         check_connection(con)
     if isinstance(data, Relation):
@@ -27,14 +33,17 @@ def open_source(data: Any, con: Connection | None, options: ReadOptions) -> Sour
         con = con or connect()
         source = Source(frame_relation(data, con), con, options, is_stored=True)
     elif con and isinstance(data, str) and (relation := table_or_query(data, con)) is not None:
-        title = repr(data if len(data) < 60 else data[:57] + "...")
         sql = "SELECT count(*) FROM duckdb_views() WHERE lower(view_name) = lower(?)"
         is_table = data.isidentifier() and not con.execute(sql, [data]).fetchall()[0][0]
-        source = Source(relation, con, options, title, is_stored=is_table)
+        source = Source(relation, con, options, _title(data), is_stored=is_table)
     else:
         source = open_files(os.fspath(data), con, options)
     check_names(source.relation.columns, source.title)
     return source
+
+
+def _title(text: str) -> str:
+    return repr(text if len(text) < 60 else text[:57] + "...")
 
 
 def table_or_query(text: str, con: Connection) -> Relation | None:

@@ -13,7 +13,8 @@ from rf_sql.data.connections import Connection, Relation, explained, transaction
 from rf_sql.data.lineage import tables_read
 from rf_sql.data.source import INPUT, Source
 from rf_sql.dialects import DUCKDB
-from rf_sql.errors import RfSqlError
+from rf_sql.dialects.text import folded
+from rf_sql.errors import RfSqlError, listed
 from rf_sql.files import PathLike, replacing
 
 # DuckDB holds a whole row group while it writes one, so a wide table's get fewer rows than this.
@@ -63,7 +64,7 @@ def as_columns(relation: Relation) -> dict[str, list[Any]]:
         return relation.to_arrow_table().to_pydict()
 
 
-def check_table(con: Connection, name: str, source: Source, *, replace: bool) -> None:
+def check_table(con: Connection, name: str, source: Source, *, may_exist: bool) -> None:
     """Refuse, before any work is done, to write over a table without being asked."""
     try:
         existing = Source(con.sql(f"FROM {DUCKDB.table(name)}"), con)
@@ -71,11 +72,31 @@ def check_table(con: Connection, name: str, source: Source, *, replace: bool) ->
         return
     if tables_read(existing) & tables_read(source):
         raise RfSqlError(f"The table {name!r} is also the input. Write the output to another.")
-    if not replace:
-        raise RfSqlError(f"The table {name!r} exists. Pass --replace, or choose another name.")
+    if not may_exist:
+        raise RfSqlError(
+            f"The table {name!r} exists. Pass --replace or --append, or choose another name."
+        )
 
 
 def write_table(relation: Relation, con: Connection, name: str, *, replace: bool) -> None:
     create = "CREATE OR REPLACE TABLE" if replace else "CREATE TABLE"
     with explained(), transaction(con):
         Source(relation, con).query(f"{create} {DUCKDB.table(name)} AS FROM {INPUT}")
+
+
+def append_table(relation: Relation, con: Connection, name: str) -> None:
+    """Add all the rows or none. The first load creates the table."""
+    rows, table = Source(relation, con), DUCKDB.table(name)
+    with explained(), transaction(con):
+        rows.query(f"CREATE TABLE IF NOT EXISTS {table} AS FROM {INPUT} LIMIT 0")
+        have, given = (
+            {f"{folded(column)} {kind}" for column, kind in own.types.items()}
+            for own in (Source(con.sql(f"FROM {table}"), con), rows)
+        )
+        if have != given:
+            raise RfSqlError(
+                f"The table {name!r} has other columns than these rows, so nothing was added. "
+                f"Only it has: {listed(sorted(have - given)) or 'none'}. "
+                f"Only the rows have: {listed(sorted(given - have)) or 'none'}."
+            )
+        rows.query(f"INSERT INTO {table} BY NAME FROM {INPUT}")

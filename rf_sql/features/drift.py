@@ -1,17 +1,38 @@
 """Notices when new data is the training data, or is too unlike it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from rf_sql.data.connections import row_by_row
+from rf_sql.dialects import DUCKDB
+from rf_sql.dialects.text import case_of
 from rf_sql.errors import log
 from rf_sql.features.columns import Column
-from rf_sql.features.inputs import CATEGORY, InputColumn
+from rf_sql.features.inputs import CATEGORY, CodeInput, InputColumn
 from rf_sql.forest.arrays import Array
 
 _MANY = 0.1
 _FEWEST_TO_JUDGE = 10
 _MOST_NOTICES = 8
+_MOST_JUDGED = 10_000
+MISSING, UNSEEN, OUTSIDE = 1, 2, 3  # the states of a value
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The shares of the training rows at or below each edge and above the one before it, and last
+    the share above them all."""
+
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+
+    @classmethod
+    def of(cls, values: Array, edges: Array) -> "Distribution":
+        counts = np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
+        return cls(tuple(edges.tolist()), tuple((counts / len(values)).tolist()))
 
 
 def notice_training_rows(trained_share: float | None) -> None:
@@ -23,53 +44,70 @@ def notice_training_rows(trained_share: float | None) -> None:
         )
 
 
+def state_sql(own: InputColumn, value: str, cell: str) -> str:
+    """What is remarkable about a value, given the cell that it was read from. 0 if nothing is."""
+    arms: list[tuple[str, int]] = []
+    is_unread = f"NOT coalesce({DUCKDB.is_present(value)}, false)"
+    if own.is_verbatim:
+        arms.append((f"{value} = {len(own.levels)}", UNSEEN))
+    elif own.kind == CATEGORY:
+        markers = (*own.spelling.markers, *["nan"] * isinstance(own, CodeInput))
+        arms.append((f"{is_unread} AND NOT {DUCKDB.is_marker(cell, markers)}", UNSEEN))
+    arms.append((is_unread, MISSING))
+    if own.bounds:
+        low, high = (f"'{bound!r}'::DOUBLE" for bound in own.bounds)
+        arms.append((f"{value} < {low} OR {value} > {high}", OUTSIDE))
+    return case_of("", arms, "0")
+
+
 def notice_drift(
     inputs: Sequence[InputColumn], columns: Sequence[Column], values: Sequence[Array]
 ) -> None:
-    findings = list(filter(None, map(_drift, inputs, columns, values))) if len(values[0]) else []
+    if not len(values[0]):
+        return
+    rows, given = np.arange(0, len(values[0]), -(-len(values[0]) // _MOST_JUDGED)), {}
+    for i, (own, column) in enumerate(zip(inputs, columns, strict=True)):
+        given[f"value{i}"] = values[i][rows].astype(np.float64)
+        if own.kind == CATEGORY:
+            given[f"cell{i}"] = column.cells.take(rows)
+    selected = (
+        f"{state_sql(own, f'value{i}', f'cell{i}')} AS state{i}" for i, own in enumerate(inputs)
+    )
+    states = row_by_row(given, ", ".join(selected))
+    found = (_finding(own, states[i], given.get(f"cell{i}")) for i, own in enumerate(inputs))
+    findings = list(filter(None, found))
     for finding in findings[:_MOST_NOTICES]:
         log.warning(finding)
     if len(findings) > _MOST_NOTICES:
         log.warning(f"{len(findings) - _MOST_NOTICES:,} more columns differ in such ways.")
 
 
-def _drift(own: InputColumn, column: Column, values: Array) -> str | None:
-    unread = np.isnan(values)
-    if len(values) >= _FEWEST_TO_JUDGE and (finding := _unfamiliar(own, column, values, unread)):
-        return finding
-    share, usual = float(unread.mean()), own.missing_share
-    if usual is None:  # the model does not know, so only an empty column is remarkable
-        usual, is_unusual = 0.0, share == 1 and len(values) >= _FEWEST_TO_JUDGE
-    else:
-        noise = np.sqrt(usual * (1 - usual) / len(values))
-        is_unusual = share > usual + max(_MANY, 4 * noise) and (
-            len(values) >= _FEWEST_TO_JUDGE or column.cells.null_count == len(values)
+def _finding(own: InputColumn, states: Array, cells: Any) -> str | None:
+    shares, is_enough = (
+        np.bincount(states, minlength=4) / len(states),
+        len(states) >= _FEWEST_TO_JUDGE,
+    )
+    if is_enough and shares[UNSEEN] > _MANY + own.pooled_share:
+        example = cells[int(np.argmax(states == UNSEEN))].as_py()
+        return (
+            f"Column {own.name!r}: {shares[UNSEEN]:.0%} of the values are unseen levels, such as "
+            f"{example!r}." + " They count as missing." * (not own.is_verbatim)
         )
+    if is_enough and shares[OUTSIDE] > _MANY:
+        return (
+            f"Column {own.name!r}: {shares[OUTSIDE]:.0%} of the values lie outside the training "
+            "range. A forest cannot extrapolate: it treats them as the nearest value seen."
+        )
+    share, usual = shares[MISSING] + shares[UNSEEN] * (not own.is_verbatim), own.missing_share
+    if usual is None:  # the model does not know, so only an empty column is remarkable
+        is_unusual = share == 1 and is_enough
+    else:
+        noise = np.sqrt(usual * (1 - usual) / len(states))
+        is_unusual = share > usual + max(_MANY, 4 * noise) and (is_enough or shares[MISSING] == 1)
     if not is_unusual:
         return None
-    against = "" if own.missing_share is None else f", against {usual:.0%} in training"
+    against = "" if usual is None else f", against {usual:.0%} in training"
     return (
         f"Column {own.name!r}: {share:.0%} of the values are missing{against}. "
         "Those rows are predicted without it."
     )
-
-
-def _unfamiliar(own: InputColumn, column: Column, values: Array, unread: Array) -> str | None:
-    if own.is_verbatim:
-        unread = values == len(own.levels)
-    if own.kind == CATEGORY and unread.mean() > _MANY + own.pooled_share:
-        texts = column.cells.filter(unread).drop_null().to_pylist()
-        unseen = [text for text in texts if str(text).strip().lower() not in own.spelling.markers]
-        if (share := len(unseen) / len(values)) > _MANY + own.pooled_share:
-            return (
-                f"Column {own.name!r}: {share:.0%} of the values are unseen levels, such as "
-                f"{unseen[0]!r}." + " They count as missing." * (not own.is_verbatim)
-            )
-    elif own.bounds:
-        outside = np.count_nonzero((values < own.bounds[0]) | (values > own.bounds[1]))
-        if (share := outside / len(values)) > _MANY:
-            return (
-                f"Column {own.name!r}: {share:.0%} of the values lie outside the training "
-                "range. A forest cannot extrapolate: it treats them as the nearest value seen."
-            )
-    return None

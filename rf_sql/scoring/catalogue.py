@@ -1,11 +1,13 @@
 """The record of the models that a database holds, kept in ordinary tables so that backups keep it.
 
-The schema `rf_sql_models` has the table `catalogue`, with a row for each installed model, and the
-tables that a row's `installation` names: `file_...` holds the model file, and in the table layout
-`nodes_...` holds the trees. Both are cut into rows short enough for IMPORT DATABASE.
+The schema `rf_sql_models` has the table `catalogue`, with a row for each installed model and each
+retired one that `rollback` can bring back. A row's `installation` names further tables: `file_...`
+holds the model file, and in the table layout `nodes_...` holds the trees. Both are cut into rows
+short enough for IMPORT DATABASE.
 """
 
 import json
+import uuid
 from typing import Any, NamedTuple
 
 from rf_sql.data.connections import Connection
@@ -19,9 +21,13 @@ SCHEMA = "rf_sql_models"
 CATALOGUE = f"{SCHEMA}.catalogue"
 _COLUMNS = """
     model_schema VARCHAR, name VARCHAR, label VARCHAR, task VARCHAR, trees BIGINT, nodes BIGINT,
-    layout VARCHAR, digest VARCHAR, installed_at TIMESTAMPTZ, installation VARCHAR, script VARCHAR
+    layout VARCHAR, digest VARCHAR, installed_at TIMESTAMPTZ, replaces VARCHAR,
+    retired_at TIMESTAMPTZ, version INTEGER, installation VARCHAR, options VARCHAR, script VARCHAR
 """
 _FACTS = ("label", "task", "trees", "nodes", "layout", "digest")
+_MOST_RETIRED = 5
+# A macro looks for its tables in the caller's database, and DuckDB's error quotes this name.
+_IF_ATTACHED = " (if the model is in an attached database, first run: USE that_database)"
 _PART_BYTES = 256 * 1024  # a CSV file can take four characters for a byte
 
 
@@ -45,6 +51,10 @@ class Place(NamedTuple):
         return ".".join(map(DUCKDB.identifier, self))
 
     @property
+    def drift(self) -> "Place":
+        return self._replace(name=f"{self.name}_drift")
+
+    @property
     def title(self) -> str:
         return self.name if self.schema == "main" else f"{self.schema}.{self.name}"
 
@@ -59,6 +69,7 @@ class Entry(NamedTuple):
     installation: str | None  # None for a model from 0.2.0, which has no row in the catalogue
     facts: dict[str, Any]
     script: dict[str, Any] | None = None  # what a BigQuery CREATE MODEL keeps beside the model
+    options: dict[str, Any] | None = None  # the columns that it was asked to give
 
     @property
     def file_table(self) -> str:
@@ -66,11 +77,11 @@ class Entry(NamedTuple):
 
     @property
     def nodes_table(self) -> str:
-        return self._table("nodes", "trees")
+        return self._table("nodes", "trees", _IF_ATTACHED)
 
-    def _table(self, part: str, in_format_1: str) -> str:
+    def _table(self, part: str, in_format_1: str, advice: str = "") -> str:
         if self.installation:
-            return _table(f"{part}_{self.installation}")
+            return _table(f"{part}_{self.installation}{advice}")
         return _table(f"{in_format_1} of {'.'.join(map(DUCKDB.identifier, self.place[1:]))}")
 
     def load(self, con: Connection) -> ModelRecord:
@@ -108,14 +119,30 @@ def entries(con: Connection) -> list[Entry]:
     database, tables = con.execute("SELECT current_database()").fetchall()[0][0], _tables(con)
     earlier = [own for own in tables if own.startswith("file of ")]
     found = [_from_format_1(con, database, own, tables) for own in earlier]
-    if "catalogue" in tables:
-        sql = (
-            f"SELECT model_schema, name, installation, script, {', '.join(_FACTS)} FROM {CATALOGUE}"
+    return sorted(found + _rows(con, "retired_at IS NULL"), key=lambda entry: entry.place)
+
+
+def retired(con: Connection, place: Place) -> list[Entry]:
+    """The models that were installed there before, the latest first."""
+    return [own for own in _rows(con, "retired_at IS NOT NULL") if own.place.is_same(place)]
+
+
+def _rows(con: Connection, condition: str) -> list[Entry]:
+    if "catalogue" not in _tables(con):
+        return []
+    sql = (
+        "SELECT [current_database(), model_schema, name], installation, script, options, "
+        f"{', '.join(_FACTS)} FROM {CATALOGUE} WHERE {condition} ORDER BY version DESC"
+    )
+    return [
+        Entry(
+            Place(*place),
+            installation,
+            dict(zip(_FACTS, facts, strict=True)),
+            *(own and json.loads(own) for own in (script, options)),
         )
-        for schema, name, installation, script, *facts in con.execute(sql).fetchall():
-            place, named = Place(database, schema, name), dict(zip(_FACTS, facts, strict=True))
-            found.append(Entry(place, installation, named, script and json.loads(script)))
-    return sorted(found, key=lambda entry: entry.place)
+        for place, installation, script, options, *facts in con.execute(sql).fetchall()
+    ]
 
 
 def _from_format_1(con: Connection, database: str, table: str, tables: list[str]) -> Entry:
@@ -142,15 +169,43 @@ def record(con: Connection, entry: Entry, model: ModelRecord) -> None:
             for part, start in enumerate(range(0, len(content), _PART_BYTES))
         ],
     )
+    earlier = retired(con, entry.place)
+    version = f"SELECT coalesce(max(version), 0) + 1 FROM {CATALOGUE}"
     con.execute(
-        f"INSERT INTO {CATALOGUE} VALUES (?, ?, ?, ?, ?, ?, ?, ?, now(), ?, ?)",
+        f"INSERT INTO {CATALOGUE} "
+        f"VALUES (?, ?, ?, ?, ?, ?, ?, ?, now(), ?, NULL, ({version}), ?, ?, ?)",
         [
             *entry.place[1:],
             *entry.facts.values(),
+            earlier[0].facts["digest"] if earlier else None,
             entry.installation,
-            entry.script and json.dumps(entry.script),
+            *(own and json.dumps(own) for own in (entry.options, entry.script)),
         ],
     )
+
+
+def retire(con: Connection, entry: Entry) -> None:
+    """Keep a replaced model's file for `rollback`, and forget the oldest ones."""
+    if not entry.installation:
+        model, layout = entry.load(con), entry.describe(con)["layout"]
+        erase(con, entry)
+        entry = entry._replace(installation=new_installation(), facts=facts_of(model, layout))
+        record(con, entry, model)
+    con.execute(f"DROP TABLE IF EXISTS {entry.nodes_table}")
+    con.execute(
+        f"UPDATE {CATALOGUE} SET retired_at = now() WHERE installation = ?", [entry.installation]
+    )
+    for old in retired(con, entry.place)[_MOST_RETIRED:]:
+        erase(con, old)
+
+
+def revive(con: Connection, entry: Entry) -> None:
+    sql = f"UPDATE {CATALOGUE} SET retired_at = NULL, installed_at = now() WHERE installation = ?"
+    con.execute(sql, [entry.installation])
+
+
+def new_installation() -> str:
+    return uuid.uuid4().hex[:16]
 
 
 def erase(con: Connection, entry: Entry) -> None:

@@ -1,6 +1,6 @@
 """Stores models in a DuckDB database as table macros, and finds them again."""
 
-import uuid
+from dataclasses import asdict
 from typing import Any
 
 from rf_sql.data.connections import Connection, check_connection, explained, transaction
@@ -10,15 +10,17 @@ from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.record import ModelRecord
 from rf_sql.scoring import catalogue
 from rf_sql.scoring.catalogue import Entry, Place
+from rf_sql.scoring.macros import (
+    MACRO_INPUT,
+    PARAMETER,
+    changing_macros,
+    check_macros,
+    create_macros,
+    has_macro,
+)
 from rf_sql.sql.compiler import arranged, statement, warn_of_misloads
-from rf_sql.sql.layouts.table import PART_LENGTH, TableTrees
 from rf_sql.sql.plan import plan_scoring
 from rf_sql.sql.wanted import Wanted
-
-_PARAMETER = "rf_sql_table"  # a macro with this one parameter is ours
-_INPUT = f"query_table({_PARAMETER})"
-# Two releases of DuckDB lose the WITH of a stored macro. Their error quotes its outermost name.
-_ADVICE = '"scored rows (DuckDB 1.4.0 and 1.4.1 cannot read this macro: upgrade to 1.4.2 or later)"'
 
 
 def install(
@@ -29,6 +31,7 @@ def install(
     wanted: Wanted,
     *,
     replace: bool,
+    force: bool = False,
     script: dict[str, Any] | None = None,
 ) -> None:
     check_connection(con)
@@ -36,24 +39,39 @@ def install(
     trees = arranged(plan, layout)
     warn_of_misloads(model)
     with explained(f"Cannot install {name!r}: "), transaction(con):
-        place, installation = Place.of(con, name), uuid.uuid4().hex[:16]
-        if _has_our_macro(con, place) and not replace:
+        place = Place.of(con, name)
+        if has_macro(con, place) and not replace:
             raise RfSqlError(
                 f"The model {name!r} is already installed. Pass --replace to replace it."
             )
-        for earlier in _drop(con, place):
+        replaced = [entry for entry in catalogue.entries(con) if entry.place.is_same(place)]
+        for earlier in replaced:
             if script is None and earlier.facts.get("digest") == model.digest:
                 script = earlier.script  # the same model, installed again, keeps its TRANSFORM
         con.execute(f"CREATE SCHEMA IF NOT EXISTS {catalogue.SCHEMA}")
         con.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(DUCKDB.identifier, place[:2]))}")
-        entry = Entry(place, installation, catalogue.facts_of(model, trees.layout), script)
+        facts = catalogue.facts_of(model, trees.layout)
+        entry = Entry(place, catalogue.new_installation(), facts, script, asdict(wanted))
+        with changing_macros(con, place, force):
+            create_macros(con, entry, plan, trees)
+        for earlier in replaced:
+            catalogue.retire(con, earlier)
         catalogue.record(con, entry, model)
-        if isinstance(trees, TableTrees):
-            _rf_sql_nodes = trees.data.to_arrow(PART_LENGTH)
-            con.execute(f"CREATE TABLE {entry.nodes_table} AS FROM _rf_sql_nodes")
-            trees = trees._replace(stored_in=entry.nodes_table, is_in_parts=True)
-        sql = f"WITH {_ADVICE} AS ({statement(plan, trees, _INPUT)}) FROM {_ADVICE}"
-        con.execute(f"CREATE MACRO {place.macro}({_PARAMETER}) AS TABLE {sql}")
+
+
+def rollback(con: Connection, name: str, *, force: bool) -> str:
+    with explained(f"Cannot roll back {name!r}: "):
+        current = find_installed(con, name)
+        with transaction(con):
+            if not (history := catalogue.retired(con, current.place)):
+                raise RfSqlError(f"The model {name!r} has no earlier one to return to.")
+            entry = history[0]
+            plan = plan_scoring(entry.load(con), INSTALLED_DUCKDB, Wanted(**entry.options or {}))
+            with changing_macros(con, entry.place, force):
+                create_macros(con, entry, plan, arranged(plan, entry.facts["layout"]))
+            catalogue.erase(con, current)
+            catalogue.revive(con, entry)
+    return plan.model.digest
 
 
 def register(model: ModelRecord, con: Connection, name: str, wanted: Wanted) -> None:
@@ -63,9 +81,9 @@ def register(model: ModelRecord, con: Connection, name: str, wanted: Wanted) -> 
     check_connection(con)
     plan = plan_scoring(model, DUCKDB, wanted, native=True)
     with explained(f"Cannot register {name!r}: "):
-        _our_macros(con, name, "true")
-        sql = statement(plan, register_kernel(plan, con), _INPUT)
-        macro = f"{DUCKDB.identifier(name)}({_PARAMETER})"
+        check_macros(con, name, "true")
+        sql = statement(plan, register_kernel(plan, con), MACRO_INPUT)
+        macro = f"{DUCKDB.identifier(name)}({PARAMETER})"
         con.execute(f"CREATE OR REPLACE TEMP MACRO {macro} AS TABLE {sql}")
 
 
@@ -82,7 +100,7 @@ def find_installed(con: Connection, name: str) -> Entry:
     for entry in entries:
         if entry.place.is_same(place):
             return entry
-    _has_our_macro(con, place)
+    has_macro(con, place)
     hint = suggestion(name, [entry.place.title for entry in entries])
     raise RfSqlError(f"No model {name!r} is installed in this database. {hint}")
 
@@ -92,11 +110,15 @@ def load_installed(con: Connection, name: str) -> ModelRecord:
         return find_installed(con, name).load(con)
 
 
-def uninstall(con: Connection, name: str) -> None:
-    """Drop an installed model and the tables that belong to it."""
+def uninstall(con: Connection, name: str, *, force: bool = False) -> None:
+    """Drop an installed model, its history, and the tables that belong to them."""
     check_connection(con)
     with explained(f"Cannot drop {name!r}: "), transaction(con):
-        _drop(con, find_installed(con, name).place)
+        entry = find_installed(con, name)
+        with changing_macros(con, entry.place, force):
+            history = catalogue.retired(con, entry.place)
+        for own in (*history, entry):
+            catalogue.erase(con, own)
 
 
 def macro_name(con: Connection, name: str) -> str:
@@ -106,34 +128,4 @@ def macro_name(con: Connection, name: str) -> str:
 
 
 def is_installed(con: Connection, name: str) -> bool:
-    return _has_our_macro(con, Place.of(con, name))
-
-
-def _has_our_macro(con: Connection, place: Place) -> bool:
-    schema = f"lower(schema_name) = lower({DUCKDB.string(place.schema)})"
-    here = f"database_name = current_database() AND {schema}"
-    return _our_macros(con, place.name, f"({here}) OR (internal AND function_type LIKE 'table%')")
-
-
-def _our_macros(con: Connection, name: str, where: str) -> bool:
-    """Whether a macro of ours has this name. An error if any other function has it."""
-    sql = (
-        "SELECT parameters FROM duckdb_functions() WHERE lower(function_name) = lower(?) "
-        f"AND ({where})"
-    )
-    found = con.execute(sql, [name]).fetchall()
-    if any(parameters != [_PARAMETER] for (parameters,) in found):
-        raise RfSqlError(
-            f"The name {name!r} belongs to something that rf_sql did not create. Choose another."
-        )
-    return bool(found)
-
-
-def _drop(con: Connection, place: Place) -> list[Entry]:
-    """Drop whatever is installed there, and return its entry."""
-    if _has_our_macro(con, place):
-        con.execute(f"DROP MACRO TABLE {place.macro}")
-    dropped = [entry for entry in catalogue.entries(con) if entry.place.is_same(place)]
-    for entry in dropped:
-        catalogue.erase(con, entry)
-    return dropped
+    return has_macro(con, Place.of(con, name))

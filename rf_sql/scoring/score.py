@@ -63,16 +63,20 @@ def score(
 
 
 def plan_for(model: ModelRecord, source: Source, wanted: Wanted, native: bool = False) -> Plan:
-    """A plan that knows the names, types and spellings of this source's columns."""
-    readings = [
+    keep = wanted.keep and source.require(wanted.keep, "to keep")
+    readings = readings_for(model, source)
+    return plan_scoring(model, DUCKDB, replace(wanted, keep=keep), readings, native=native)
+
+
+def readings_for(model: ModelRecord, source: Source) -> list[Reading]:
+    """The inputs with the names, types and spellings of this source's columns."""
+    return [
         Reading(
             replace(own.with_options(source.options), name=name),
             DUCKDB.family_of(source.types[name]),
         )
         for own, name in zip(model.inputs, column_names(model.inputs, source), strict=True)
     ]
-    keep = wanted.keep and source.require(wanted.keep, "to keep")
-    return plan_scoring(model, DUCKDB, replace(wanted, keep=keep), readings, native=native)
 
 
 def in_sql(plan: Plan, source: Source, layout: str, n_rows: int) -> Relation:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from rf_sql.data.connections import Relation, connect, explained
 from rf_sql.data.options import ReadOptions
+from rf_sql.data.servers import as_table, read_server
 from rf_sql.data.source import ATTACHED, INPUT, Source
-from rf_sql.dialects import DUCKDB
+from rf_sql.dialects import DUCKDB, Dialect
+from rf_sql.errors import RfSqlError
 from rf_sql.features.columns import fetch, read_values
 from rf_sql.features.matching import column_names, read_inputs
 from rf_sql.forest.arrays import Array
@@ -60,6 +63,34 @@ def verify(
     return Verification(
         len(every) - len(gaps[0]), len(gaps[0]), differences, float(every.max(initial=0))
     )
+
+
+def verify_on_server(
+    model: ModelRecord, con: Any, dialect: Dialect, data: Any, sql: str | None
+) -> Verification:
+    """Run the dialect's SQL, or `sql`, where the rows are. No edge rows can be written there."""
+    if not (sql or isinstance(data, str)):
+        raise RfSqlError(f"Name the table or the SELECT to verify on in {dialect.title}.")
+    names = [own.name for own in model.inputs]
+    if sql is None:
+        plan = plan_scoring(model, dialect, Wanted(names))
+        sql = statement(plan, arranged(plan, "auto"), as_table(data, dialect))
+    wrapped = f"SELECT * FROM (\n{sql.rstrip().rstrip(';')}\n) AS rf_verified"
+    result = read_server(con, wrapped, "the scored rows", ReadOptions())
+    if not len(result.relation):
+        raise RfSqlError("There are no rows to verify on.")
+    outputs = dict(
+        zip(
+            map(dialect.legal_name, model.label.output_names), model.label.output_names, strict=True
+        )
+    )
+    renamed = (
+        f"{DUCKDB.identifier(own)} AS {DUCKDB.identifier(outputs.get(own, own))}"
+        for own in result.types
+    )
+    result = replace(result, relation=result.relation.project(", ".join(renamed)))
+    gaps = _gaps(model, result, read_inputs(model.inputs, result)[1])
+    return Verification(len(gaps), 0, int(np.count_nonzero(gaps > TOLERANCE)), float(gaps.max()))
 
 
 def _routes(model: ModelRecord, source: Source, layout: str, n_rows: int) -> Iterator[Relation]:

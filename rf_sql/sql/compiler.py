@@ -26,6 +26,19 @@ class Target(NamedTuple):
     view: bool = False
     nodes_table: str | None = None  # where the forest's nodes are loaded
 
+    def source(self, dialect: Dialect) -> str:
+        if (self.table is None) == (self.dbt_ref is None):
+            raise RfSqlError("Name the input with either --table or --dbt-ref.")
+        if self.dbt_ref is not None and not re.fullmatch(r"[\w.\- ]+", self.dbt_ref):
+            raise RfSqlError(f"{self.dbt_ref!r} is not the name of a dbt model.")
+        return _DBT_SOURCE if self.table is None else dialect.table(self.table)
+
+    def finished(self, sql: str) -> str:
+        if self.dbt_ref is None:
+            return sql
+        inert = re.sub(r"\{(?=[{%#\0])", "{{ '{' }}", sql)
+        return inert.replace(_DBT_SOURCE, f"{{{{ ref('{self.dbt_ref}') }}}}")
+
 
 def statement(plan: Plan, trees: Any, source: str, *, batch: bool = False) -> str:
     """The SELECT over `source`, with the trees as a layout has arranged them.
@@ -49,11 +62,7 @@ def compile_sql(
     model: ModelRecord, target: Target, dialect_name: str, layout: str, wanted: Wanted
 ) -> str:
     dialect = find_dialect(dialect_name)
-    if (target.table is None) == (target.dbt_ref is None):
-        raise RfSqlError("Name the input with either --table or --dbt-ref.")
-    if target.dbt_ref is not None and not re.fullmatch(r"[\w.\- ]+", target.dbt_ref):
-        raise RfSqlError(f"{target.dbt_ref!r} is not the name of a dbt model.")
-    source = _DBT_SOURCE if target.table is None else dialect.table(target.table)
+    source = target.source(dialect)
     plan = plan_scoring(model, dialect, wanted)
     if target.nodes_table is None:
         if dialect.max_bytes and (least := 2 * plan.lanes.n_credit_values) > dialect.max_bytes:
@@ -73,10 +82,7 @@ def compile_sql(
     if choice.TABLE in dialect.layouts:
         notice = log.warning if model.forest.n_nodes > choice.CASE_NODES else log.info
         notice(f"{model.forest.n_nodes:,} nodes, {choice.layout_advice(model.forest, layout)}.")
-    if target.dbt_ref is None:
-        return sql
-    inert = re.sub(r"\{(?=[{%#\0])", "{{ '{' }}", sql)
-    return inert.replace(_DBT_SOURCE, f"{{{{ ref('{target.dbt_ref}') }}}}")
+    return target.finished(sql)
 
 
 def case_bytes(model: ModelRecord, dialect: Dialect) -> int:

@@ -50,6 +50,8 @@ def output_columns(
 
     if lanes.credits:
         found += explaining_outputs(model, lanes.credits, wanted, result, text_of, dialect)
+    if wanted.model_id:
+        found.append(("model_id", dialect.string(model.digest)))
     # An output replaces a column of its name, but an input called `baseline` must survive.
     names = [dialect.legal_name(name) for name, _ in found]
     taken = [*distinct_names(names[:n_predictions]), *inputs, label.name]

@@ -61,6 +61,13 @@ class Plan:
     def sort_key(self) -> str | None:
         return sort_key(self.model.forest, self.names)
 
+    @property
+    def any_column(self) -> str:
+        """A column that the query reads anyway, and so needs no further grant."""
+        model = self.model
+        feature = model.features[(model.forest.used_features or [0])[0]]
+        return f"{SOURCE}.{self.dialect.identifier(model.inputs[feature.input].name)}"
+
     def without_sets(self) -> "Plan":
         """For CASE, which tests a set where it is needed."""
         *earlier, last = self.reads

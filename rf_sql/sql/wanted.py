@@ -12,6 +12,7 @@ class Wanted:
     reasons: int | None = None
     contributions: bool = False
     interval: float | None = None
+    model_id: bool = False
     shap: bool = False  # exact SHAP values in place of the prediction; only the kernel gives them
 
     def __post_init__(self) -> None:

@@ -45,6 +45,12 @@ def check_model(model: ModelRecord) -> None:
     _check_cuts(model.forest)
     _check_values(model.forest, model.head)
     _check_trees(model.forest)
+    summary = model.summary
+    _require(len(summary.distributions) in (0, len(model.inputs)), "distributions")
+    _require(len(model.label.classes) == 2 or not summary.watches_probability, "distributions")
+    for one in filter(None, [*summary.distributions, summary.predictions]):
+        _require(all(map(math.isfinite, one.edges + one.shares)), "distributions")
+        _require(len(one.edges) + 1 == len(one.shares) < 100, "distributions")
     if intervals := model.intervals:
         shares, values = intervals.multiples.shares, intervals.multiples.values
         is_finite = np.isfinite(intervals.errors).all() and np.isfinite(shares + values).all()

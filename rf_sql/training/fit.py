@@ -10,6 +10,7 @@ import numpy as np
 
 from rf_sql.decision import Head, Prediction
 from rf_sql.errors import RfSqlError
+from rf_sql.features.drift import Distribution
 from rf_sql.features.feature import feature_values, plain_features
 from rf_sql.features.inputs import CATEGORY, InputColumn
 from rf_sql.features.label import Label
@@ -59,6 +60,11 @@ class Fitter:
             table.values += feature_values(table.derived, table.values)
         self._ranked = rank_columns(table.values, table.weights, n_jobs)
         inputs = tuple(map(_with_extent, table.inputs, self._ranked.extents.tolist()))
+        distributions = tuple(
+            Distribution(tuple(edges.tolist()), tuple(shares.tolist()))
+            for edges, shares in self._ranked.bins[: len(inputs)]
+        )
+        self._summary = replace(self._summary, distributions=distributions)
         features = plain_features(len(inputs)) + table.derived
         self.reader = Reader(inputs, features, table.label, self._summary.sketch)
 
@@ -149,6 +155,8 @@ def assess(
     if unseen and not head.n_classes:
         intervals = fit_intervals(model, fit.ranks, fit.y, fit.bagging, oob, validation)
         model = replace(model, intervals=intervals)
+    if unseen:
+        found |= _usual_predictions(model, next(reversed(unseen.values()))[0])
     for name, (scores, y) in unseen.items():
         found[name], prediction = measure_fully(model, y, prediction or head.predict(scores)), None
     if validation:
@@ -163,6 +171,24 @@ def assess(
         **found,
     )
     return replace(model, summary=summary), oob
+
+
+def _usual_predictions(model: ModelRecord, scores: Array) -> dict[str, Any]:
+    """What drift in the predictions is measured against.
+
+    Out of bag a row has a third of the trees, so its probability is coarser and is exactly 0 or 1
+    more often. Edges therefore keep away from those, and a small forest is watched by its classes.
+    """
+    values, chances = model.head.predict(scores[:: len(scores) // 20_000 + 1])
+    n_classes, is_probability = model.head.n_classes, False
+    if chances is not None and n_classes == 2 and model.forest.n_trees >= 50:
+        values, is_probability = chances[:, 1], True
+        edges = np.array([0.055, 0.205, 0.405, 0.595, 0.795, 0.945])
+    elif n_classes:
+        edges = np.arange(0.5, n_classes - 1, -(-n_classes // 30))
+    else:
+        edges = np.unique(np.quantile(values, np.arange(1, 10) / 10))
+    return {"predictions": Distribution.of(values, edges), "watches_probability": is_probability}
 
 
 def baseline(model: ModelRecord, trained: Array, y: Array) -> Metrics:

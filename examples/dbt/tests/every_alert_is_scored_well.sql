@@ -1,3 +1,3 @@
 SELECT count(*) AS alerts, avg((incident = predicted_incident)::INT) AS accuracy
-FROM {{ ref('scored_alerts') }}
+FROM {{ ref('alert_history') }}
 HAVING alerts <> 1000 OR accuracy < 0.8

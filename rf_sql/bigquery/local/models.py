@@ -39,7 +39,9 @@ def model_name(table: exp.Table) -> str:
 
 def store_model(con: Connection, local: LocalModel) -> None:
     script = {"inputs": local.inputs, "results": local.results}
-    install.install(local.model, con, local.name, "auto", Wanted(), replace=True, script=script)
+    install.install(
+        local.model, con, local.name, "auto", Wanted(), replace=True, force=True, script=script
+    )
 
 
 def find_model(con: Connection, table: exp.Table) -> LocalModel:
@@ -51,4 +53,4 @@ def find_model(con: Connection, table: exp.Table) -> LocalModel:
 def drop_model(con: Connection, table: exp.Table, *, if_exists: bool) -> None:
     name = model_name(table)
     if not if_exists or install.is_installed(con, name):
-        install.uninstall(con, name)
+        install.uninstall(con, name, force=True)

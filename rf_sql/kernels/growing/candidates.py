@@ -1,16 +1,16 @@
 """Finds every cut that training may choose, and ranks the training rows among them."""
 
 import tempfile
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rf_sql.forest.arrays import EXTREME, Array, Cuts
-from rf_sql.kernels.jit import kernel
+from rf_sql.kernels.jit import kernel, step
 from rf_sql.kernels.ranks import to_ranks
 from rf_sql.parallel import on_threads, slices
 
+_MOST_BINS = 30
 _VALUES_PER_PIECE = 100_000
 _CUT_BYTES_IN_MEMORY = 8 * 2**20
 
@@ -43,6 +43,7 @@ class Ranked(NamedTuple):
     ranks: Array  # (n_features, n_rows)
     candidates: Candidates
     extents: Array  # (n_features, 3): the lowest value, the highest, and the share that is missing
+    bins: list[tuple[Array, Array]]  # for each feature, coarse edges and the shares between them
 
 
 def rank_columns(columns: Array | list[Array], weights: Array | None, n_jobs: int | None) -> Ranked:
@@ -53,25 +54,51 @@ def rank_columns(columns: Array | list[Array], weights: Array | None, n_jobs: in
     counted = slice(None) if weights is None or weights.all() else weights > 0
     n_features, n_rows = len(columns), len(columns[0])
 
-    def rank(piece: slice) -> tuple[Cuts, Array, Array]:
+    def rank(piece: slice) -> tuple[Cuts, Array, Array, list[tuple[Array, Array]]]:
         block = np.array(columns[piece], np.float64, order="C")
         if isinstance(columns, list):
             columns[piece] = [np.empty(0)] * len(block)
         ordered = np.sort(np.ascontiguousarray(block[:, counted]), axis=1)
         cuts = Cuts(*_cuts_between(ordered))
-        return cuts, to_ranks(block.T, cuts), _extents(ordered)
+        bins = [_coarse_bins(own, cuts.of(feature)) for feature, own in enumerate(ordered)]
+        return cuts, to_ranks(block.T, cuts), _extents(ordered), bins
 
     pieces = slices(n_features, max(1, _VALUES_PER_PIECE // n_rows))
-    results: Iterator[tuple[Cuts, Array, Array]] = on_threads(rank, pieces, n_jobs)
+    results = on_threads(rank, pieces, n_jobs)
     ranks, candidates = np.empty((n_features, n_rows), np.uint16), Candidates()
-    extents = np.empty((n_features, 3))
-    for piece, (cuts, part, extents[piece]) in zip(pieces, results, strict=True):
+    extents, bins = np.empty((n_features, 3)), []
+    for piece, (cuts, part, extents[piece], own_bins) in zip(pieces, results, strict=True):
         if part.itemsize > ranks.itemsize:
             narrow, ranks = ranks, np.empty(ranks.shape, part.dtype)
             ranks[: piece.start] = narrow[: piece.start]
         ranks[piece] = part
         candidates.extend(cuts)
-    return Ranked(ranks, candidates, extents)
+        bins += own_bins
+    return Ranked(ranks, candidates, extents, bins)
+
+
+@kernel
+def _coarse_bins(ordered: Array, cuts: Array) -> tuple[Array, Array]:
+    """A bin for each value if there are few, and else one for each tenth of the rows."""
+    n_present, is_fine = _count_up_to(ordered, np.inf), len(cuts) <= _MOST_BINS
+    edges, shares, n_edges, below = np.empty(_MOST_BINS), np.empty(_MOST_BINS + 1), 0, 0
+    for turn in range(len(cuts) - 1 if is_fine else 9):
+        place = turn if is_fine else _count_up_to(cuts, ordered[(turn + 1) * n_present // 10])
+        count = _count_up_to(ordered, cuts[place]) if place < len(cuts) - 1 else 0
+        if count > below:
+            edges[n_edges], shares[n_edges] = cuts[place], (count - below) / len(ordered)
+            n_edges, below = n_edges + 1, count
+    shares[n_edges] = (n_present - below) / len(ordered)
+    return edges[:n_edges], shares[: n_edges + 1]
+
+
+@step
+def _count_up_to(ordered: Array, value: float) -> int:
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ordered[middle] <= value else (low, middle)
+    return low
 
 
 @kernel
