@@ -147,7 +147,7 @@ SETTINGS = [
     {"bootstrap": False, "max_samples": 0.6},
     {"class_weight": "balanced_subsample"},
     {"extra_trees": True},
-    {"increasing": "x0", "decreasing": "x1"},
+    {"increasing": "size", "decreasing": "count"},
     {"voting": "hard", "max_depth": 3},
     {"n_estimators": 2, "random_state": 3, "n_jobs": 1},
 ]
@@ -159,9 +159,8 @@ def test_every_parameter_is_among_those_checked_in_sql():
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_sql_is_the_model_with_each_parameter(settings):
-    model = rf_sql.train(
-        mixed("multiclass", 150), "y", classic=True, **{"n_estimators": 3} | settings
-    )
+    data = mixed("binary" if "increasing" in settings else "multiclass", 150)
+    model = rf_sql.train(data, "y", classic=True, **{"n_estimators": 3} | settings)
     assert_sql_is_the_model(model, edge_rows(model, 300))
 
 
