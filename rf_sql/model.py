@@ -110,7 +110,7 @@ class Model(ModelRecord):
         return score(model, _open(data, con, reading), "native", "auto", wanted, limit, progress)
 
     def predict(self, data: Any, *, con: Connection | None = None, **reading: Any) -> Array:
-        """Each row's class or value."""
+        """Each row's class or value. `data` can also be an array with a column for each input."""
         predicted = self._predict(data, con, reading).predicted
         return np.array(self.label.class_values)[predicted] if self.label.classes else predicted
 
@@ -327,8 +327,11 @@ class Model(ModelRecord):
         return from_model(self, name, table, **arguments)
 
     def _matrix(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> Array:
+        from rf_sql.features.arrays import array_values
         from rf_sql.features.matching import read_inputs
 
+        if isinstance(data, np.ndarray):
+            return self.reader.feature_matrix(array_values(self.inputs, data))
         return self.reader.feature_matrix(read_inputs(self.inputs, _open(data, con, reading))[1])
 
     def _predict(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> Prediction:

@@ -84,7 +84,8 @@ def _apply(
     if output not in (None, "-"):
         options.check_output(output, data, model_path, db=db)
         writing.copy_options(output or "")
-    apply, arguments = getattr(options.load_model(model_path), action), options.given(arguments)
+    model, arguments = options.load_model(model_path), options.given(arguments)
+    apply = getattr(model, action)
     with options.database(db, write=bool(into)) as con:
         source = open_source(data, con, ReadOptions.take(arguments))
         if con and into:
@@ -99,7 +100,9 @@ def _apply(
             writing.write_file(apply(source, **arguments), output)
         else:
             columns = writing.as_columns(apply(source, limit=_PREVIEW_ROWS, **arguments))
-            _preview(columns, sum(name not in source.types for name in columns) or len(columns))
+            carried = source.types.keys() - set(model.label.output_names)
+            first = next((i for i, name in enumerate(columns) if name not in carried), 0)
+            _preview(columns, len(columns) - first)
     if into or output not in (None, "-"):
         tell(f"Wrote {into or output}")
 

@@ -12,7 +12,7 @@ from rf_sql.data.frames import as_arrow, frame_relation
 from rf_sql.data.options import ReadOptions
 from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError, log
-from rf_sql.features.columns import Column, fetch
+from rf_sql.features.columns import Column, fetch, read_values
 from rf_sql.features.identifiers import text_identifies
 from rf_sql.features.inference import Inference, category_of
 from rf_sql.features.inputs import (
@@ -26,6 +26,7 @@ from rf_sql.features.inputs import (
 from rf_sql.features.label import Label
 from rf_sql.features.recognition import TextColumn
 from rf_sql.features.screening import without_contacts
+from rf_sql.forest.arrays import Array
 from rf_sql.limits import MAX_CLASSES, check_limit
 from rf_sql.parameters import CLASSIFICATION, REGRESSION
 
@@ -68,6 +69,15 @@ def frame_columns(frame: Any, names: Sequence[str]) -> list[Column]:
     con = scratch()
     found = fetch(Source(frame_relation(frame, con), con), places).values()
     return [column._replace(name=name) for column, name in zip(found, names, strict=True)]
+
+
+def array_values(inputs: Sequence[InputColumn], array: Array) -> list[Array]:
+    """Each input's values, from the array's column at its place."""
+    if array.shape[1:] != (len(inputs),):
+        raise RfSqlError(f"The model needs an array of {len(inputs)} columns, not {array.shape}.")
+    if array.dtype.kind in "iuf" and all(own.is_plain_number for own in inputs):
+        return list(array.T)
+    return read_values(inputs, frame_columns(array.astype(object), [own.name for own in inputs]))
 
 
 def inputs_as_typed(columns: Sequence[Column]) -> tuple[InputColumn, ...]:

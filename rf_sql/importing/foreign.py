@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rf_sql.decision import Head
+from rf_sql.features.inputs import InputColumn
 from rf_sql.forest.arrays import EXTREME, LEAF, Array, starts_of
 from rf_sql.parameters import Parameters
 
@@ -50,6 +51,7 @@ class Foreign:
     encoder: Any = None  # a scikit-learn transformer that the model applies first
     # Columns that the model turns into codes: each value's code is its place in the list.
     categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    texts: Mapping[int, InputColumn] = field(default_factory=dict)  # read by our own estimator
     fills: Mapping[int, Any] = field(default_factory=dict)  # what stands for a missing value
     blanks: Mapping[int, tuple[float, float]] = field(default_factory=dict)  # count as missing
     sparse_zero_is_missing: bool = False

@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,14 @@ class Front:
                 )
         sources = sorted({own.source for own in columns})
         self.inputs = {source: self._input(source, titles[source]) for source in sources}
+        for place, text in foreign.texts.items():  # these keep our own way of matching levels
+            source = columns[place].source
+            if source in tracer.filled or self._levels[source] != list(text.levels):
+                raise RfSqlError(
+                    f"Cannot import {titles[source]!r}, which reaches our estimator as text and "
+                    "also goes through another step. Pass it through alone: it needs no other."
+                )
+            self.inputs[source] = replace(text, name=titles[source])
 
     def _input(self, source: int, name: str) -> InputColumn:
         if (levels := self._levels.get(source)) is None:

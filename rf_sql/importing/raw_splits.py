@@ -8,9 +8,13 @@ A category has few values, so every one is put through the steps, and a split be
 levels that it sends right.
 """
 
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
 import numpy as np
 
-from rf_sql.features.feature import Blank, Feature, InSet, plain_features
+from rf_sql.features.feature import IDENTITY, Blank, Feature, InSet, Transform, plain_features
 from rf_sql.features.inputs import CATEGORY
 from rf_sql.forest.arrays import EXTREME, LEAF, Array, Forest, side_of
 from rf_sql.forest.build import from_thresholds
@@ -23,63 +27,23 @@ _FAR = 1e290  # the ends of the search, which a scaler does not overflow
 _CELLS = 20_000_000  # in one run of the steps
 
 
+class _Test(NamedTuple):
+    """What some splits become."""
+
+    nodes: Array
+    source: int  # the place of the raw column
+    transform: Transform
+    cuts: Array | float
+    missing_right: Array | bool
+
+
 def raw_forest(foreign: Foreign, trees: Joined, front: Front) -> tuple[tuple[Feature, ...], Forest]:
     place_of = {source: place for place, source in enumerate(front.inputs)}
     features = {own: index for index, own in enumerate(plain_features(len(place_of)))}
     side, cut = np.full(len(trees.column), LEAF), np.zeros(len(trees.column))
-    order = np.argsort(trees.column, kind="stable")
-    edges = np.searchsorted(trees.column[order], np.arange(len(front.columns) + 1))
-    splits = {i: nodes for i, nodes in enumerate(np.split(order, edges)[1:-1]) if len(nodes)}
-
-    def assign(nodes: Array, feature: Feature, cuts: Array | float, missing_right: Array) -> None:
-        side[nodes] = side_of(features.setdefault(feature, len(features)), missing_right)
-        cut[nodes] = cuts
-
-    # Each input takes every place of a level, then the one for an unseen level, and last missing.
-    longest = max(len(own.levels) for own in front.inputs.values())
-    steps = np.append(np.arange(longest + 1.0), np.nan)
-    tried = {source: np.minimum(steps, len(own.levels)) for source, own in front.inputs.items()}
-    encoded, is_sparse = _encode(front, tried, np.arange(len(front.columns)))
-    blanks = dict(foreign.blanks)
-    if is_sparse and foreign.sparse_zero_is_missing:
-        blanks = dict.fromkeys(splits, (0.0, 0.0))
-
-    limits = {}  # for each column of numbers: its cuts, its blank range, and what missing becomes
-    for column, nodes in splits.items():
-        source, (low, high) = front.columns[column].source, blanks.get(column, (np.nan, np.nan))
-        own, values = front.inputs[source], encoded[:, column]
-        if own.kind != CATEGORY:
-            limits[column] = np.append(trees.cut[nodes], [np.nextafter(low, -np.inf), high])
-            continue
-        values = np.append(values[: len(own.levels) + own.is_verbatim], values[-1])
-        values[(low <= values) & (values <= high)] = np.nan
-        for alike in _alike(trees, nodes):
-            *places, missing_right = _goes_right(trees, alike[0], values).tolist()
-            if places == sorted(places):
-                assign(alike, Feature(place_of[source]), places.count(False) - 0.5, missing_right)
-            else:
-                chosen = InSet(tuple(np.flatnonzero(places).tolist()))
-                assign(alike, Feature(place_of[source], chosen), 0.5, missing_right)
-
-    for column, raw in _pulled_back(front, limits).items():
-        nodes, filled = splits[column], encoded[-1, column]
-        feature, (low, high) = (
-            Feature(place_of[front.columns[column].source]),
-            blanks.get(column, (1, 0)),
-        )
-        missing_right = ~trees.missing_left[nodes]
-        if np.isnan(filled) or low <= filled <= high:
-            filled = np.nan
-        if column in blanks and raw[-2] < raw[-1]:
-            stand_in = None
-            if not np.isnan(filled):
-                stand_in = float(_pulled_back(front, {column: np.array([filled])})[column][0])
-            blank = Blank(float(np.nextafter(raw[-2], np.inf)), float(raw[-1]), stand_in)
-            feature = Feature(feature.input, blank)
-        elif not np.isnan(filled):
-            missing_right = filled > trees.cut[nodes]
-        assign(nodes, feature, raw[:-2], missing_right)
-
+    for test in _tests(foreign, trees, front):
+        index = features.setdefault(Feature(place_of[test.source], test.transform), len(features))
+        side[test.nodes], cut[test.nodes] = side_of(index, test.missing_right), test.cuts
     forest = from_thresholds(
         len(features),
         side=side,
@@ -91,6 +55,70 @@ def raw_forest(foreign: Foreign, trees: Joined, front: Front) -> tuple[tuple[Fea
         values=trees.values,
     )
     return tuple(features), forest
+
+
+def _tests(foreign: Foreign, trees: Joined, front: Front) -> Iterator[_Test]:
+    order = np.argsort(trees.column, kind="stable")
+    edges = np.searchsorted(trees.column[order], np.arange(len(front.columns) + 1))
+    splits = {i: nodes for i, nodes in enumerate(np.split(order, edges)[1:-1]) if len(nodes)}
+
+    # Each input takes the place of every level, then that of an unseen one, and last is missing.
+    longest = max(len(own.levels) for own in front.inputs.values())
+    places = np.append(np.arange(longest + 1.0), np.nan)
+    tried = {source: np.minimum(places, len(own.levels)) for source, own in front.inputs.items()}
+    encoded, is_sparse = _encode(front, tried, np.arange(len(front.columns)))
+    blanks = foreign.blanks
+    if is_sparse and foreign.sparse_zero_is_missing:
+        blanks = dict.fromkeys(splits, (0.0, 0.0))
+    for column, (low, high) in blanks.items():
+        encoded[(low <= encoded[:, column]) & (encoded[:, column] <= high), column] = np.nan
+
+    numbers = {}
+    for column, nodes in splits.items():
+        own = front.inputs[source := front.columns[column].source]
+        if own.kind == CATEGORY:
+            rows = [*range(len(own.levels) + own.is_verbatim), -1]
+            yield from _level_tests(trees, nodes, source, encoded[rows, column])
+        else:
+            numbers[column] = nodes
+    yield from _number_tests(trees, front, numbers, encoded[-1], blanks)
+
+
+def _level_tests(trees: Joined, nodes: Array, source: int, values: Array) -> Iterator[_Test]:
+    """`values` are what the trees receive for each level, and last for a missing one."""
+    for alike in _alike(trees, nodes):
+        *go_right, missing_right = _goes_right(trees, alike[0], values).tolist()
+        if go_right == sorted(go_right):
+            yield _Test(alike, source, IDENTITY, go_right.count(False) - 0.5, missing_right)
+        else:
+            chosen = InSet(tuple(np.flatnonzero(go_right).tolist()))
+            yield _Test(alike, source, chosen, 0.5, missing_right)
+
+
+def _number_tests(
+    trees: Joined,
+    front: Front,
+    splits: dict[int, Array],
+    fills: Array,
+    blanks: Mapping[int, tuple[float, float]],
+) -> Iterator[_Test]:
+    """`fills` are what the trees receive in each column for a missing value."""
+    limits = {}
+    for column, nodes in splits.items():
+        low, high = blanks.get(column, (np.nan, np.nan))
+        limits[column] = np.append(
+            trees.cut[nodes], [np.nextafter(low, -np.inf), high, fills[column]]
+        )
+    for column, raw in _pulled_back(front, limits).items():
+        nodes, is_filled = splits[column], not np.isnan(fills[column])
+        below_blank, last_blank, fill = raw[-3:].tolist()
+        transform, missing_right = IDENTITY, ~trees.missing_left[nodes]
+        if column in blanks and below_blank < last_blank:
+            first_blank = math.nextafter(below_blank, math.inf)
+            transform = Blank(first_blank, last_blank, fill if is_filled else None)
+        elif is_filled:
+            missing_right = fills[column] > trees.cut[nodes]
+        yield _Test(nodes, front.columns[column].source, transform, raw[:-3], missing_right)
 
 
 def _encode(front: Front, values: dict[int, Array], columns: Array) -> tuple[Array, bool]:

@@ -146,9 +146,10 @@ def _ours(model: ModelRecord) -> dict[str, Any]:
                 values[child * ~part.is_split],
             )
         )
-    texts = {i: own.levels for i, own in enumerate(model.inputs) if isinstance(own, TextInput)}
+    texts = {i: own for i, own in enumerate(model.inputs) if isinstance(own, TextInput)}
+    levels = {i: own.levels for i, own in texts.items()}
     facts = {"parameters": model.parameters, "rows": model.summary.rows, "label": model.label.name}
-    return {"trees": trees, "head": model.head, "categories": texts} | facts
+    return {"trees": trees, "head": model.head, "categories": levels, "texts": texts} | facts
 
 
 def _parameters(fitted: Any, n_trees: int) -> Parameters:

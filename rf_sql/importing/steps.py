@@ -37,6 +37,7 @@ class Tracer:
     def __init__(self) -> None:
         self.levels: dict[int, dict[Any, None]] = defaultdict(dict)  # in order, without repeats
         self.missing: dict[int, Any] = {}  # what the steps take for missing, where it is not NaN
+        self.filled: set[int] = set()
 
     def trace(self, step: Any, columns: list[Traced]) -> list[Traced]:
         if step is None or isinstance(step, str):
@@ -85,6 +86,7 @@ class Tracer:
 
     def _imputed(self, step: Any, columns: list[Traced]) -> list[Traced]:
         marker = step.missing_values
+        self.filled.update(own.source for own in columns)
         if marker is None or (isinstance(marker, str | int | float) and marker == marker):
             self.missing |= {own.source: marker for own in columns if own.state == RAW}
         pairs = zip(columns, step.statistics_, strict=True)

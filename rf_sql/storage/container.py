@@ -75,7 +75,10 @@ def from_bytes(content: bytes, title: str, *, check: bool = True) -> ModelRecord
     if content[where] != checksum:
         raise RfSqlError(f"{title} is damaged: its checksum does not match. Restore or retrain it.")
     with _invalid_if_it_fails(title):
-        file = pq.ParquetFile(pa.BufferReader(content))
+        # Arrow's threads let go of a buffer late. If Python owned it, that could abort its exit.
+        buffer = pa.allocate_buffer(len(content))
+        memoryview(buffer).cast("B")[:] = content
+        file = pq.ParquetFile(pa.BufferReader(buffer))
         metadata = json.loads(file.metadata.metadata[_KEY.encode()])
         version = metadata["format"]
     if version not in (1, FORMAT_VERSION):

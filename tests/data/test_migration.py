@@ -125,3 +125,23 @@ def test_an_old_model_never_calls_rows_held_out(con):
     model = rf_sql.load(FIXTURES / "binary.forest")
     assert model.evaluate("trained_binary", con=con)["trained_share"] is None
     assert "held-out" not in model.report("FROM trained_binary LIMIT 50", con=con)
+
+
+def test_an_old_model_is_explained_and_checked_for_drift(con):
+    model = rf_sql.load(FIXTURES / "regression.forest")
+    rows = con.sql("FROM given LIMIT 50").to_arrow_table()
+    for relation in (model.score(rows, contributions=True), model.explain(rows)):
+        parts = relation.df().filter(regex="^(baseline|contribution_|shap_)")
+        np.testing.assert_allclose(parts.sum(axis=1), model.predict(rows))
+    drift = model.drift(rows).df().set_index("feature")
+    assert drift.psi.isna().all()
+    assert drift.missing["size"] == rows["size"].to_pandas().isna().mean()
+    with pytest.raises(rf_sql.RfSqlError, match="no intervals"):
+        model.score(rows, interval=0.9)
+
+
+@pytest.mark.parametrize("name", INSTALLED.values())
+def test_a_replacement_rolls_back_to_an_old_model(con, binary, name):
+    before = rf_sql.load_installed(con, name).digest
+    binary.install(con, name, replace=True, force=True)
+    assert rf_sql.rollback(con, name) == before == rf_sql.load_installed(con, name).digest

@@ -104,6 +104,15 @@ def test_to_sklearn_refuses_categories():
         rf_sql.RandomForestClassifier(2).fit(frame.drop(columns="y"), frame.y).to_sklearn()
 
 
+def test_a_model_predicts_from_an_array(binary):
+    fitted, X, _ = fit("RandomForestRegressor", 0)
+    assert np.array_equal(fitted.model_.predict(X), fitted.predict(X))
+    frame = mixed().to_pandas().drop(columns="y")
+    assert np.array_equal(binary.predict(frame.to_numpy()), binary.predict(frame))
+    with pytest.raises(RfSqlError, match="5 columns"):
+        fitted.model_.predict(X[:, :2])
+
+
 def test_a_model_predicts_as_it_scores(binary):
     frame = binary.score(mixed(seed=1)).df()
     assert binary.predict(mixed(seed=1)).tolist() == frame.predicted_y.tolist()

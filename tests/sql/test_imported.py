@@ -3,12 +3,10 @@
 import json
 
 import joblib
-import lightgbm
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import xgboost
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from parity import assert_matches_kernel, assert_sql_is_the_model, numbered
@@ -21,6 +19,12 @@ from sklearn.pipeline import make_pipeline
 
 import rf_sql
 from rf_sql import RfSqlError
+
+try:
+    import lightgbm
+    import xgboost
+except OSError:
+    pytest.skip("LightGBM needs the system's OpenMP library", allow_module_level=True)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 NUMBERS, TEXTS = ["size", "count"], ["colour", "shop"]
@@ -106,6 +110,12 @@ MODELS = {
         cv=2,
     ),
     "ours": lambda k: make_pipeline(ordinal(), learner(rf_sql, "RandomForest", k, n_estimators=3)),
+    "ours with text": lambda k: make_pipeline(
+        make_column_transformer(
+            ("passthrough", TEXTS), (preprocessing.StandardScaler(), NUMBERS)
+        ).set_output(transform="pandas"),
+        learner(rf_sql, "RandomForest", k, n_estimators=3),
+    ),
     "binned": lambda k: learner(
         ensemble,
         "HistGradientBoosting",
