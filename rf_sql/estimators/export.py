@@ -1,18 +1,24 @@
 """Gives a fitted estimator's trees to scikit-learn."""
 
+import copy
 from typing import Any
 
 import numpy as np
-from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
-from sklearn.tree._tree import Tree as SklearnTree
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree._tree import TREE_LEAF, TREE_UNDEFINED
 
 from rf_sql.errors import RfSqlError
 from rf_sql.forest.arrays import EXTREME, Array, Cuts, Forest, missing_goes_right
 from rf_sql.forest.means import node_means, splits_by_level
 from rf_sql.record import ModelRecord
 
-_FITTED = ("n_features_in_", "n_outputs_", "classes_", "n_classes_")
-_OF_THE_FOREST = ("feature_names_in_", "oob_score_", "oob_decision_function_", "oob_prediction_")
+_FITTED = (
+    "classes_",
+    "feature_names_in_",
+    "oob_score_",
+    "oob_decision_function_",
+    "oob_prediction_",
+)
 
 
 def to_sklearn(fitted: Any, forest: Any) -> Any:
@@ -23,23 +29,19 @@ def to_sklearn(fitted: Any, forest: Any) -> Any:
             "A scikit-learn forest reads only numbers, and this one also reads categories or "
             "dates. Encode them before fit, or explain the model with model_.explain."
         )
-    forest.set_params(**{name: getattr(fitted, name) for name in forest.get_params()})
-    forest.estimator_, forest.estimators_ = forest.estimator, []
+    # A fit on a few rows of zeros sets whatever private attributes this release relies on.
+    labels = np.arange(getattr(fitted, "n_classes_", 1)).repeat(3)
+    forest.set_params(n_estimators=1).fit(np.zeros((len(labels), fitted.n_features_in_)), labels)
+    shared = forest.get_params().keys() & fitted.get_params().keys()
+    forest.set_params(**{name: getattr(fitted, name) for name in shared})
+    blank = forest.estimators_.pop()
+    blank.set_params(**{name: getattr(forest, name) for name in forest.estimator_params})
+    blank.max_features_ = model.parameters.features_per_split(model.label.task, len(model.inputs))
     for tree in sklearn_trees(model, model.forest):
-        member = forest._make_estimator()
-        _copy_attributes(fitted, member, _FITTED)
+        forest.estimators_.append(member := copy.copy(blank))
         member.tree_ = tree
-        member.max_features_ = model.parameters.features_per_split(
-            model.label.task, fitted.n_features_in_
-        )
-        if model.label.classes:
-            member.classes_ = np.arange(fitted.n_classes_, dtype=np.float64)
-    _copy_attributes(fitted, forest, _FITTED + _OF_THE_FOREST)
+    vars(forest).update({name: vars(fitted)[name] for name in _FITTED if name in vars(fitted)})
     return forest
-
-
-def _copy_attributes(source: Any, target: Any, names: tuple[str, ...]) -> None:
-    vars(target).update({name: vars(source)[name] for name in names if name in vars(source)})
 
 
 def sklearn_trees(model: ModelRecord, forest: Forest) -> list[Any]:
@@ -51,7 +53,10 @@ def sklearn_trees(model: ModelRecord, forest: Forest) -> list[Any]:
         weight[splits] = weight[left] + weight[left + 1]
     rows = weight * model.summary.rows
     cuts = np.append(_float32_cuts(forest.cuts), 0.0)
-    nodes = np.zeros(forest.n_nodes, NODE_DTYPE)
+    # Releases differ in a tree's arguments and a node's fields, so both come from a real stump.
+    stump = DecisionTreeRegressor().fit(np.eye(2, forest.n_features), [0, 1]).tree_
+    kind, (n_features, _, *arguments), state = stump.__reduce__()
+    nodes = state["nodes"][np.where(is_split, 0, 1)]
     nodes["left_child"] = np.where(is_split, child, TREE_LEAF)
     nodes["right_child"] = np.where(is_split, child + 1, TREE_LEAF)
     nodes["feature"] = np.where(is_split, forest.features(), TREE_UNDEFINED)
@@ -62,7 +67,7 @@ def sklearn_trees(model: ModelRecord, forest: Forest) -> list[Any]:
     trees = []
     for index in range(forest.n_trees):
         tree, span = (
-            SklearnTree(forest.n_features, np.array([means.shape[1]]), 1),
+            kind(n_features, np.array([means.shape[1]]), *arguments),
             forest.span(index),
         )
         size = {"max_depth": forest.take(index, index + 1).depth, "node_count": len(nodes[span])}
