@@ -70,5 +70,8 @@ def on_backend(
         return on_threads(lambda piece: work(shared, piece), pieces, n_jobs)
     if client := getattr(backend, "client", None):
         (shared,) = client.scatter([shared], broadcast=True, hash=False)
+        # Not through joblib, which would run the work here if only one worker were left.
+        futures = [client.submit(work, shared, piece, pure=False) for piece in pieces]
+        return (future.result() for future in futures)
     parallel = joblib.Parallel(n_jobs=n_jobs or -1, batch_size=1)
     return iter(parallel(joblib.delayed(work)(shared, piece) for piece in pieces))

@@ -179,7 +179,7 @@ def record(con: Connection, entry: Entry, model: ModelRecord) -> None:
             *entry.facts.values(),
             earlier[0].facts["digest"] if earlier else None,
             entry.installation,
-            *(own and json.dumps(own) for own in (entry.options, entry.script)),
+            *(own and json.dumps(own, default=int) for own in (entry.options, entry.script)),
         ],
     )
 

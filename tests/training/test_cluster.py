@@ -52,6 +52,13 @@ def test_the_forest_is_the_same_and_the_data_travels_once(client, monkeypatch):
     assert min(tasks_run(client)) > 2  # so both have a share
 
 
+def test_a_cluster_of_one_worker_chooses_and_grows_the_same_forest(client):
+    client.retire_workers(list(client.nthreads())[:1], close_workers=True)
+    with joblib.parallel_config(backend="dask"):
+        spread = rf_sql.train(TABLE[:2000], "y", n_estimators=10)
+    assert spread.digest == rf_sql.train(TABLE[:2000], "y", n_estimators=10).digest
+
+
 def test_a_backend_keeps_its_number_of_jobs():
     before = set(psutil.Process().children())
     with joblib.parallel_config(backend="loky", n_jobs=1):
@@ -70,6 +77,6 @@ def test_the_forest_is_the_same_when_a_worker_dies_midway(client):
 
     threading.Thread(target=kill_once_busy, daemon=True).start()
     with joblib.parallel_config(backend="dask"):
-        spread = rf_sql.train(TABLE, "y", n_estimators=200)
+        spread = rf_sql.train(TABLE, "y", n_estimators=200, **FIXED)
     assert killed
-    assert spread.digest == rf_sql.train(TABLE, "y", n_estimators=200).digest
+    assert spread.digest == rf_sql.train(TABLE, "y", n_estimators=200, **FIXED).digest
