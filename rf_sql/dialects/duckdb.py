@@ -11,6 +11,7 @@ from rf_sql.dialects.spelling import (
     GROUP_MARKS,
     ISO_DATE,
     LEDGER_MINUS,
+    WITHOUT_SECONDS,
     Spelling,
     number_pattern,
 )
@@ -130,8 +131,9 @@ class DuckDB(Dialect):
 
     def parse_instant(self, column: str, spelling: Spelling) -> list[str]:
         text = self.text(column)
+        whole = f"regexp_replace({text}, '{WITHOUT_SECONDS}', '\\1:00\\2')"  # for DuckDB 1.5
         iso = [
-            (self.matches(text, ENDS_IN_ZONE), f"epoch_us(TRY_CAST({text} AS TIMESTAMPTZ))"),
+            (self.matches(text, ENDS_IN_ZONE), f"epoch_us(TRY_CAST({whole} AS TIMESTAMPTZ))"),
             (self.matches(text, f"^{ISO_DATE}$"), f"epoch_us(TRY_CAST({text} AS TIMESTAMP))"),
         ]
         attempts = [case_of("", iso)]
