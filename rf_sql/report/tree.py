@@ -10,6 +10,7 @@ from rf_sql.errors import listed
 from rf_sql.features.feature import InSet
 from rf_sql.features.inputs import CATEGORY, DateInput
 from rf_sql.forest.arrays import EXTREME, feature_of, missing_goes_right
+from rf_sql.forest.means import node_means
 from rf_sql.record import ModelRecord
 
 _LEVELS = 3
@@ -21,10 +22,7 @@ def top_of_tree(model: ModelRecord, event: int) -> dict[str, Any]:
     tree = model.forest.take(0, 1)
     is_split, child = tree.is_split, tree.nodes["child"].astype(np.intp)
     cuts = tree.thresholds()
-    totals = tree.values[child * ~is_split] * tree.weight[:, None]
-    for level in reversed(tree.levels()):
-        splits = level[is_split[level]]
-        totals[splits] = totals[child[splits]] + totals[child[splits] + 1]
+    means = node_means(tree, tree.values) / model.head.divisor(1)
 
     def describe(node: int, rule: str, depth: int) -> dict[str, Any]:
         children = []
@@ -32,9 +30,7 @@ def top_of_tree(model: ModelRecord, event: int) -> dict[str, Any]:
             for is_right in (False, True):
                 test = _rule(model, int(tree.nodes["side"][node]), cuts[node], is_right)
                 children.append(describe(child[node] + is_right, test, depth + 1))
-        answer = _answer(
-            model, totals[node] / model.head.divisor(1) / (tree.weight[node] or 1), event
-        )
+        answer = _answer(model, means[node], event)
         return {
             "rule": rule,
             "share": float(tree.weight[node]),
