@@ -1,5 +1,6 @@
 """BigQuery ML: write its statements, and run them on a local DuckDB or in BigQuery."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from rf_sql.bigquery.ddl import create_model
@@ -13,26 +14,55 @@ if TYPE_CHECKING:
 __all__ = ["HparamCandidates", "HparamRange", "create_model", "run", "statement", "upload"]
 
 
-def run(sql: str, *, con: "Connection | None" = None, client: Any = None, **job: Any) -> Any:
-    """Run a BigQuery script, and return its last result.
+_LOCAL = ("stand_in", "default_project")
+_IN_BIGQUERY = (
+    "dry_run",
+    "maximum_bytes_billed",
+    "location",
+    "destination",
+    "replace",
+    "max_rows",
+    "job_id",
+)
 
-    With `con` it runs on DuckDB and gives a relation, or None if no statement is a query.
-    With a `google.cloud.bigquery.Client` it runs in BigQuery and gives an Arrow table; `job` may
-    hold `dry_run` (which returns the bytes estimate), `maximum_bytes_billed` and `location`.
+
+def run(
+    sql: str | None = None,
+    *,
+    con: "Connection | None" = None,
+    client: Any = None,
+    parameters: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Any:
+    """Run a BigQuery script, and return its last result. `parameters` fill in each `@name`.
+
+    With `con` it runs on DuckDB and gives a relation, or None if no statement is a query. There,
+    `stand_in=True` lets a forest stand in for other supervised models, and `default_project` is
+    the project of the names that have none.
+
+    With a `google.cloud.bigquery.Client` it runs in BigQuery and gives an Arrow table of up to
+    `max_rows`. It takes `dry_run` (which returns the bytes estimate), `maximum_bytes_billed`,
+    `location`, and a `destination` table, whose rows only `replace` overwrites. `job_id`, in place
+    of `sql`, returns to a job that has been started.
     """
     if (con is None) == (client is None):
         raise RfSqlError("Give either con, to run on DuckDB, or client, to run in BigQuery.")
-    if unknown := set(job) - {"dry_run", "maximum_bytes_billed", "location"}:
-        raise RfSqlError(f"There is no argument {unknown.pop()!r}.")
+    for name in settings:
+        if name not in _LOCAL + _IN_BIGQUERY:
+            raise RfSqlError(f"There is no argument {name!r}.")
+        if (name in _LOCAL) == (con is None):
+            raise RfSqlError(
+                f"{name} applies only to {'a local run' if con is None else 'BigQuery itself'}."
+            )
+    if (sql is None) != ("job_id" in settings):
+        raise RfSqlError("Give either a script or, to return to a job in BigQuery, its job_id.")
     if con is None:
         from rf_sql.bigquery.client import run_job
 
-        return run_job(client, sql, **job)
-    if job:
-        raise RfSqlError(f"{', '.join(job)} applies only to BigQuery itself, not to a local run.")
+        return run_job(client, sql, parameters or {}, **settings)
     from rf_sql.bigquery.local.script import run_script
 
-    return run_script(con, sql)
+    return run_script(con, str(sql), parameters=parameters, **settings)
 
 
 def upload(
@@ -47,6 +77,7 @@ def upload(
 ) -> None:
     """Load data into a BigQuery table. A Model loads its nodes, for `to_sql(nodes_table=...)`."""
     from rf_sql.bigquery.client import load_table
+    from rf_sql.bigquery.tables import as_bigquery_table
     from rf_sql.data.opening import open_source
     from rf_sql.data.options import ReadOptions
     from rf_sql.record import ModelRecord
@@ -54,5 +85,9 @@ def upload(
 
     rows = node_table(data) if isinstance(data, ModelRecord) else data
     load_table(
-        client, open_source(rows, con, ReadOptions.of(reading)).relation, table, replace, location
+        client,
+        as_bigquery_table(open_source(rows, con, ReadOptions.of(reading))),
+        table,
+        replace,
+        location,
     )

@@ -2,8 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import date, datetime
+from datetime import time as clock
+from decimal import Decimal
 from typing import Any
 
 from rf_sql.data.connections import Relation
@@ -22,6 +26,10 @@ except ImportError as error:
 
 # Repeats a failed HTTP call, with the same job id, so it can never start a second job.
 _RETRY = bigquery.DEFAULT_RETRY.with_timeout(30)
+# Once a job is being paid for, an outage of this many seconds is waited out.
+_PATIENT_RETRY = bigquery.DEFAULT_RETRY.with_timeout(1800).with_delay(maximum=15)
+_PARAMETER_TYPES = {bool: "BOOL", int: "INT64", float: "FLOAT64", str: "STRING", bytes: "BYTES"}
+_PARAMETER_TYPES |= {Decimal: "NUMERIC", datetime: "DATETIME", date: "DATE", clock: "TIME"}
 _REQUEST_SECONDS = 120
 _PROGRESS_SECONDS = 15
 _ADVICE = {
@@ -44,46 +52,109 @@ def make_client(project: str, endpoint: str | None = None) -> Any:
 
 def run_job(
     client: Any,
-    sql: str,
+    sql: str | None,
+    parameters: Mapping[str, Any],
     *,
     dry_run: bool = False,
     maximum_bytes_billed: int | None = None,
     location: str | None = None,
+    destination: str | None = None,
+    replace: bool = False,
+    max_rows: int | None = None,
+    job_id: str | None = None,
 ) -> Any:
     config = bigquery.QueryJobConfig(dry_run=dry_run, use_query_cache=not dry_run)
+    config.query_parameters = [_parameter(name, value) for name, value in parameters.items()]
     if maximum_bytes_billed is not None:
         config.maximum_bytes_billed = maximum_bytes_billed
-    with _plain_errors():
-        # Without job_retry=None the client would submit, and be billed for, a failed job again.
-        job = client.query(
-            sql, config, location=location, retry=_RETRY, timeout=_REQUEST_SECONDS, job_retry=None
-        )
+    if destination:
+        config.destination = _table(client, destination)
+        config.write_disposition = _disposition(replace)
+    job_id = job_id or f"rf_sql_{uuid.uuid4().hex}"
+    way_back = f" Job {job_id} may still be running. Return to it with job_id (--job-id)."
+    with _plain_errors(way_back * (not dry_run)):
+        job = None
+        if sql is not None:
+            # A conflict means that an attempt whose answer was lost did start the job.
+            with suppress(exceptions.Conflict):
+                # Without job_retry=None the client would submit, and pay for, a failed job again.
+                job = client.query(
+                    sql,
+                    config,
+                    job_id,
+                    location=location,
+                    retry=_RETRY,
+                    timeout=_REQUEST_SECONDS,
+                    job_retry=None,
+                )
+        job = job or client.get_job(job_id, location=location, retry=_RETRY)
         if dry_run:
+            _say_what_is_unchecked(sql or "")
             return job.total_bytes_processed or 0
         _wait(job)
-        return job.result(retry=_RETRY, job_retry=None).to_arrow(create_bqstorage_client=False)
+        rows = job.result(retry=_PATIENT_RETRY, job_retry=None, max_results=max_rows)
+        return rows.to_arrow(create_bqstorage_client=False)
+
+
+def _say_what_is_unchecked(sql: str) -> None:
+    from rf_sql.bigquery.googlesql.parsing import tokenize, words_of
+
+    words = words_of(tokenize(sql))
+    starts = [i for i, word in enumerate(words) if word != ";" and (not i or words[i - 1] == ";")]
+    defining = [i for i in starts if words[i] in ("CREATE", "DROP", "ALTER")]
+    if unchecked := sum(start > defining[0] for start in starts) if defining else 0:
+        log.warning(
+            f"A dry run stops after the first CREATE, DROP or ALTER, so {unchecked:,} later "
+            "statement(s) were neither checked nor estimated. A local run checks them all."
+        )
+    if any("MODEL" in words[i : i + 4] and words[i] == "CREATE" for i in starts):
+        log.warning("BigQuery gives no estimate of what training a forest costs.")
+
+
+def _parameter(name: str, value: Any) -> Any:
+    items = value if isinstance(value, list | tuple) else [value]
+    first = next((own for own in items if own is not None), 0)
+    kind = next((kind for own, kind in _PARAMETER_TYPES.items() if isinstance(first, own)), None)
+    if kind is None:
+        raise RfSqlError(
+            f"The parameter {name!r} is a {type(first).__name__}, which BigQuery lacks."
+        )
+    kind = "TIMESTAMP" if getattr(first, "tzinfo", None) else kind
+    form = bigquery.ArrayQueryParameter if items is value else bigquery.ScalarQueryParameter
+    return form(name, kind, value)
+
+
+def _table(client: Any, name: str) -> Any:
+    if "." not in name:
+        raise RfSqlError(f"Name the table with its dataset, as in my_dataset.{name}.")
+    return bigquery.TableReference.from_string(name.replace("`", ""), client.project)
+
+
+def _disposition(replace: bool) -> str:
+    return "WRITE_TRUNCATE" if replace else "WRITE_EMPTY"
 
 
 def load_table(
     client: Any, rows: Relation, table: str, replace: bool, location: str | None
 ) -> None:
     config = bigquery.LoadJobConfig(
-        source_format="PARQUET", write_disposition="WRITE_TRUNCATE" if replace else "WRITE_EMPTY"
+        source_format="PARQUET", write_disposition=_disposition(replace)
     )
-    if "." not in table:
-        raise RfSqlError(f"Name the table with its dataset, as in my_dataset.{table}.")
+    lists = bigquery.ParquetOptions()  # type: ignore[no-untyped-call]
+    lists.enable_list_inference = True  # or each list would become a record of records
+    config.parquet_options, target = lists, _table(client, table)
     with written(rows, ".parquet") as file, _plain_errors():
         job = client.load_table_from_file(
-            file, table, size=os.path.getsize(file.name), job_config=config, location=location
+            file, target, size=os.path.getsize(file.name), job_config=config, location=location
         )
         _wait(job)
-        job.result(retry=_RETRY)
+        job.result(retry=_PATIENT_RETRY)
 
 
 def _wait(job: Any) -> None:
-    log.info(f"Started job {job.job_id}. It goes on in BigQuery even if this program is stopped.")
+    log.info(f"Waiting for job {job.job_id}. It goes on in BigQuery even if this program stops.")
     started = reported = time.monotonic()
-    while not job.done(retry=_RETRY):
+    while not job.done(retry=_PATIENT_RETRY):
         time.sleep(min(0.1 + (time.monotonic() - started) / 10, 5))
         if time.monotonic() - reported > _PROGRESS_SECONDS:
             reported = time.monotonic()
@@ -91,7 +162,7 @@ def _wait(job: Any) -> None:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(way_back: str = "") -> Iterator[None]:
     try:
         yield
     except exceptions.GoogleAPICallError as error:
@@ -102,6 +173,6 @@ def _plain_errors() -> Iterator[None]:
         cause = next(filter(None, details), error.message)
         raise RfSqlError(f"{what}: {cause.rstrip('.')}. {advice}") from error
     except (exceptions.RetryError, OSError) as error:
-        raise RfSqlError(f"Cannot reach BigQuery: {error}") from error
+        raise RfSqlError(f"Cannot reach BigQuery: {error}.{way_back}") from error
     except auth_exceptions.GoogleAuthError as error:
         raise RfSqlError(f"{error} Sign in with: gcloud auth application-default login") from error

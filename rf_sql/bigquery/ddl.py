@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rf_sql.bigquery.columns import input_columns
-from rf_sql.bigquery.mapping import Shape, to_options
+from rf_sql.bigquery.mapping import Shape, size_note, to_options
 from rf_sql.bigquery.options import HparamCandidates, HparamRange, Options, validate, value_sql
 from rf_sql.data.options import as_list
 from rf_sql.dialects import BIGQUERY
-from rf_sql.errors import RfSqlError
+from rf_sql.errors import RfSqlError, log
 from rf_sql.features.feature import Feature, plain_features
 from rf_sql.features.inputs import CodeInput, InputColumn, NumberInput
 from rf_sql.files import PathLike
@@ -45,7 +45,13 @@ def from_model(model: ModelRecord, name: str, table: str, **arguments: Any) -> s
     label, head, selection = model.label, model.head, model.summary.selection
     features = plain_features(len(model.inputs)) if model.summary.imported else model.features
     shape = Shape(
-        label.task, len(features), len(label.classes), model.summary.rows, model.forest.depth
+        label.task,
+        len(features),
+        len(label.classes),
+        model.summary.rows,
+        model.forest.depth,
+        model.forest.n_nodes / model.forest.n_trees,
+        isinstance(label.column, CodeInput),
     )
     notes = []
     if head.curves:
@@ -135,6 +141,9 @@ def _statement(
     final = validate(
         {option: value for option, value in (chosen | overrides).items() if value is not None}
     )
+    if too_large := size_note(final, forest.shape):
+        log.warning(too_large)
+        notes.append(too_large)
     for option in ("DATA_SPLIT_COL", "INSTANCE_WEIGHT_COL"):
         if overrides.get(option) and forest.inputs:
             columns.setdefault(
@@ -160,7 +169,7 @@ def _weight_sql(weight: str, label: str, options: Options) -> str:
     """BigQuery refuses class weights beside row weights, so this takes them over from `options`."""
     if options.pop("AUTO_CLASS_WEIGHTS", None):
         return (
-            f"{weight} * SUM({weight}) OVER () / SUM({weight}) OVER (PARTITION BY {label}) "
+            f"{weight} * SUM({weight}) OVER () / SUM({weight}) OVER (PARTITION BY CAST({label} AS STRING)) "
             f"/ COUNT(DISTINCT {label}) OVER ()"
         )
     arms = "".join(
@@ -172,10 +181,17 @@ def _weight_sql(weight: str, label: str, options: Options) -> str:
 def _translated(condition: str) -> str:
     import sqlglot
 
+    from rf_sql.bigquery.googlesql.parsing import foreign_calls
+
+    refusal = RfSqlError(
+        f"The hold-out condition {condition!r} cannot be written for BigQuery. Give another as "
+        "holdout_where (--holdout-where), such as MOD(FARM_FINGERPRINT(CAST(id AS STRING)), 5) = 0."
+    )
     try:
         parsed = sqlglot.condition(condition, dialect="duckdb")
-        return parsed.sql("bigquery", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        sql = parsed.sql("bigquery", comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
     except sqlglot.errors.SqlglotError as error:
-        raise RfSqlError(
-            f"The hold-out condition {condition!r} cannot be written for BigQuery."
-        ) from error
+        raise refusal from error
+    if foreign_calls(sql):
+        raise refusal
+    return sql

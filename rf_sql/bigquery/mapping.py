@@ -16,6 +16,7 @@ from rf_sql.parameters import CLASSIFICATION, Parameters, as_count
 _DEPTH_WITHOUT_A_MODEL = 30
 _SHARE_WITHOUT_A_COUNT = 0.3
 _NEARLY_ALL = 0.999999
+_BYTES_PER_NODE, _MOST_MEGABYTES = 36, 90  # in XGBoost's binary format, and in BigQuery
 _CARRIED = {
     "n_estimators",
     "max_features",
@@ -26,7 +27,7 @@ _CARRIED = {
     "class_weight",
 }
 _NO_LOCAL_MEANING = (
-    *("TREE_METHOD", "EARLY_STOP", "MIN_REL_PROGRESS", "XGBOOST_VERSION", "ENABLE_GLOBAL_EXPLAIN"),
+    *("TREE_METHOD", "EARLY_STOP", "MIN_REL_PROGRESS", "XGBOOST_VERSION"),
     *("APPROX_GLOBAL_FEATURE_CONTRIB", "MODEL_REGISTRY", "VERTEX_AI_MODEL_ID"),
     *("VERTEX_AI_MODEL_VERSION_ALIASES", "KMS_KEY_NAME"),
 )
@@ -40,6 +41,8 @@ class Shape(NamedTuple):
     n_classes: int | None = None
     n_rows: int | None = None
     depth: int | None = None
+    nodes_per_tree: float | None = None
+    is_numeric: bool = False  # the classes are numbers
 
     @property
     def row_weight(self) -> float:
@@ -76,12 +79,40 @@ def to_options(parameters: Parameters, shape: Shape) -> tuple[Options, list[str]
     }
     if isinstance(parameters.class_weight, Mapping):
         weights = parameters.class_weight.items()
-        options["CLASS_WEIGHTS"] = [(str(name), float(weight)) for name, weight in weights]
+        options["CLASS_WEIGHTS"] = [
+            (_as_printed(name, shape), float(weight)) for name, weight in weights
+        ]
     elif parameters.class_weight:
         options["AUTO_CLASS_WEIGHTS"] = True
         if parameters.class_weight == "balanced_subsample":
             notes.append("class_weight='balanced_subsample' becomes balanced over all rows.")
     return options, notes
+
+
+def _as_printed(name: Any, shape: Shape) -> str:
+    """A class as GoogleSQL prints it, which for the number 1.0 is `1`."""
+    if isinstance(name, bool):
+        return str(name).lower()
+    return (
+        str(name).removesuffix(".0") if shape.is_numeric or isinstance(name, float) else str(name)
+    )
+
+
+def size_note(options: Options, shape: Shape) -> str | None:
+    """XGBoost keeps a forest for each class. Each is taken to be as large as the local one."""
+    n_trees, depth = (setting(options, own) for own in ("NUM_PARALLEL_TREE", "MAX_TREE_DEPTH"))
+    if not (shape.nodes_per_tree and isinstance(n_trees, int)):
+        return None
+    nodes = min(
+        shape.nodes_per_tree, 2 ** (min(depth, 60) + 1) if isinstance(depth, int) else math.inf
+    )
+    megabytes = nodes * n_trees * (shape.n_classes or 1) * _BYTES_PER_NODE / 1e6
+    if megabytes <= _MOST_MEGABYTES:
+        return None
+    return (
+        f"This forest may take about {megabytes:,.0f} MB in BigQuery, whose limit for a model is "
+        f"{_MOST_MEGABYTES} MB. Use fewer trees, a lower max_depth or a larger min_samples_leaf."
+    )
 
 
 def _column_share(parameters: Parameters, shape: Shape, notes: list[str]) -> float:

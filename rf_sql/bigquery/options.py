@@ -130,7 +130,9 @@ OPTIONS = {
     "HPARAM_TUNING_ALGORITHM": Option(
         _word("VIZIER_DEFAULT", "RANDOM_SEARCH", "GRID_SEARCH"), needs="NUM_TRIALS"
     ),
-    "HPARAM_TUNING_OBJECTIVES": Option(_array("metric names", _NAME.holds), needs="NUM_TRIALS"),
+    "HPARAM_TUNING_OBJECTIVES": Option(
+        _array("one metric name", _NAME.holds, 1), needs="NUM_TRIALS"
+    ),
     "MODEL_REGISTRY": Option(_word("VERTEX_AI")),
     "VERTEX_AI_MODEL_ID": Option(
         _text("up to 63 of a-z, 0-9, _ and -", "[a-z_][a-z0-9_-]{0,62}"), needs="MODEL_REGISTRY"
@@ -159,7 +161,7 @@ def validate(given: Mapping[str, Any]) -> Options:
     for name in sorted(options, key=lambda name: name != "MODEL_TYPE"):
         if name not in OPTIONS:
             raise RfSqlError(f"A random forest has no option {name}. {suggestion(name, OPTIONS)}")
-        _check_value(name, options[name], tuning="NUM_TRIALS" in options)
+        check_value(name, options[name], tuning="NUM_TRIALS" in options)
         if (needed := OPTIONS[name].needs) and not options.get(needed):
             raise RfSqlError(f"{name} needs {needed}.")
     _check_weights(options)
@@ -168,7 +170,7 @@ def validate(given: Mapping[str, Any]) -> Options:
     return options
 
 
-def _check_value(name: str, value: Any, tuning: bool) -> None:
+def check_value(name: str, value: Any, tuning: bool) -> None:
     rule, values = OPTIONS[name].fixed, [value]
     if isinstance(value, HparamRange | HparamCandidates):
         if not (tuned := OPTIONS[name].tuned):
@@ -177,6 +179,8 @@ def _check_value(name: str, value: Any, tuning: bool) -> None:
             raise RfSqlError(f"Tuning {name} needs NUM_TRIALS.")
         rule = tuned
         values = [value.low, value.high] if isinstance(value, HparamRange) else list(value.values)
+        if isinstance(value, HparamRange) and value.low == 0 and not rule.is_whole:
+            values[0] = math.ulp(0)  # a range may start at a bound that no value can reach
     for one in values or [None]:
         if not rule.holds(one):
             raise RfSqlError(f"{name} must be {rule.phrase}, not {one!r}.")

@@ -57,7 +57,7 @@ def ddl(
     options.check_output(output, model_path)
     arguments = options.given(arguments)
     if option:
-        from rf_sql.bigquery.parsing import parse_constant
+        from rf_sql.bigquery.constants import parse_constant
 
         arguments["options"] = {name: parse_constant(value) for name, value in option.items()}
     lists = [name for name in ("features", "exclude", "categorical") if name in arguments]
@@ -98,13 +98,31 @@ def sql(model_path: str | None, output: str | None, **arguments: Any) -> None:
 
 
 @group.command()
-@click.argument("script", metavar="FILE", type=click.File(encoding="utf-8-sig"))
+@click.argument("script", metavar="FILE", type=click.File(encoding="utf-8-sig"), required=False)
 @click.option("--db", metavar="FILE", help="Run on this DuckDB database.")
 @click.option("--project", help="Run in BigQuery, billed to this project.")
+@options.pairs_option(
+    "--parameter", "NAME=VALUE", "The value of @NAME, as a literal or a bare word."
+)
 @click.option(
-    "--dry-run", is_flag=True, default=None, help="Only check the script and estimate its bytes."
+    "--stand-in",
+    is_flag=True,
+    default=None,
+    help="Locally, train a forest for any supervised model type.",
+)
+@click.option("--default-project", help="Locally, the project of the names that have none.")
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    default=None,
+    help="Only let BigQuery check the script and estimate its bytes.",
 )
 @click.option("--maximum-bytes-billed", type=int, help="Fail, free of charge, above this estimate.")
+@click.option(
+    "--destination", metavar="TABLE", help="Write a query's result to this BigQuery table."
+)
+@click.option("--replace", is_flag=True, default=None, help="Replace the rows of the destination.")
+@click.option("--job-id", help="Return to this job in BigQuery, in place of running FILE.")
 @click.option("-o", "--output", metavar="FILE", help="Write the last result to a file.")
 @_service_options
 def run(
@@ -113,7 +131,8 @@ def run(
     project: str | None,
     endpoint: str | None,
     output: str | None,
-    **job: Any,
+    parameter: dict[str, str],
+    **settings: Any,
 ) -> None:
     """Run a BigQuery script on DuckDB or in BigQuery, and show its last result.
 
@@ -121,26 +140,32 @@ def run(
       rf-sql bigquery run forest.sql --db test.duckdb
     """
     from rf_sql import bigquery
+    from rf_sql.bigquery.constants import parse_constant
     from rf_sql.data.connections import connect
     from rf_sql.data.output import copy_options
 
     if (db is None) == (project is None):
         raise click.UsageError("Give either --db, to run locally, or --project.")
     if output:
-        options.check_output(output, db, script.name)
+        options.check_output(output, db, script and script.name)
         copy_options(output)
-    text, job = options.read_sql(script), options.given(job)
+    text, settings = script and options.read_sql(script), options.given(settings)
+    settings["parameters"] = {name: parse_constant(value) for name, value in parameter.items()}
     if db:
         from rf_sql.bigquery.local.script import changes_database
 
-        with options.opened(db, write=changes_database(text)) as con:
-            _show(bigquery.run(text, con=con, **job), output)
+        with options.opened(db, write=changes_database(text or "")) as con:
+            con.execute("SET TimeZone = 'UTC'")
+            _show(bigquery.run(text, con=con, **settings), output)
     elif project:
         from rf_sql.bigquery.client import make_client
 
-        result = bigquery.run(text, client=make_client(project, endpoint), **job)
-        if job.get("dry_run"):
-            say(f"The script is valid, and would process {result:,} bytes.")
+        settings["max_rows"] = None if output else _MOST_ROWS + 1
+        result = bigquery.run(text, client=make_client(project, endpoint), **settings)
+        if settings.get("dry_run"):
+            say(
+                f"BigQuery found no fault in what it checked, which would process {result:,} bytes."
+            )
         else:
             _show(connect().from_arrow(result) if result.num_columns else None, output)
 
@@ -156,10 +181,7 @@ def _show(result: Any, output: str | None) -> None:
         columns = as_columns(result.limit(_MOST_ROWS))
         print_table(list(columns), list(zip(*columns.values(), strict=True)))
         if len(result) > _MOST_ROWS:
-            tell(
-                f"These are the first {_MOST_ROWS} of {len(result):,} rows. "
-                "-o FILE writes them all."
-            )
+            tell(f"These are the first {_MOST_ROWS} rows. -o FILE writes them all.")
 
 
 @group.command()

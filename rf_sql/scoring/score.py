@@ -59,7 +59,7 @@ def score(
         if progress:
             progress(min(done, n_rows), n_rows)
 
-    return _natively(plan_for(model, source, wanted, native=True), source, progress and count)
+    return natively(plan_for(model, source, wanted, native=True), source, progress and count)
 
 
 def plan_for(model: ModelRecord, source: Source, wanted: Wanted, native: bool = False) -> Plan:
@@ -88,7 +88,7 @@ def in_sql(plan: Plan, source: Source, layout: str, n_rows: int) -> Relation:
     return _in_stages(plan, source)
 
 
-def _natively(plan: Plan, source: Source, progress: Callable[[int], None] | None) -> Relation:
+def natively(plan: Plan, source: Source, progress: Callable[[int], None] | None = None) -> Relation:
     from rf_sql.scoring.native import register_kernel
 
     con = source.con

@@ -5,13 +5,13 @@ import json
 import engines
 import numpy as np
 import pytest
+from rf_sql.bigquery.parsing import constant, parse_script
 from samples import awkward, mixed, numbers
 
 import rf_sql
 from rf_sql import RfSqlError
 from rf_sql.bigquery import HparamCandidates, HparamRange, create_model, statement
 from rf_sql.bigquery.mapping import Shape, from_options, to_options
-from rf_sql.bigquery.parsing import constant, parse_script
 from rf_sql.bigquery.statements import KINDS
 from rf_sql.parameters import Parameters
 

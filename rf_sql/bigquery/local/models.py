@@ -1,9 +1,7 @@
 """Keeps the models that scripts create: each is installed, with further facts in the catalogue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any
-
-from sqlglot import exp
 
 from rf_sql.data.connections import Connection
 from rf_sql.dialects import DUCKDB
@@ -12,45 +10,63 @@ from rf_sql.scoring import install
 from rf_sql.sql.wanted import Wanted
 
 COMPUTED = " after TRANSFORM"  # ends the name of a feature that the script computes
+INPUT_ALIAS = "rf_input"  # how stored SQL names the rows that a model is given
 
 
 @dataclass(frozen=True)
 class LocalModel:
+    """A model that no script created has only the first two fields."""
+
     name: str  # quoted for DuckDB
     model: ModelRecord
-    inputs: dict[str, str]  # DuckDB SQL for the features that are not columns as they stand
-    results: dict[str, Any]  # what the ML functions return when they are given no data
+    # DuckDB SQL for the features that are not columns as they stand.
+    inputs: dict[str, str] = field(default_factory=dict)
+    # What the ML functions return when they are given no data.
+    results: dict[str, Any] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)  # of the columns that it reads
+    # For each feature: the name that explanations show, and the columns that it comes from.
+    titles: dict[str, str] = field(default_factory=dict)
+    origins: dict[str, list[str]] = field(default_factory=dict)
+    # For each output of TRANSFORM: its SQL, and the columns that it comes from.
+    transform: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
+    trial: int | None = None
+    stands_for: str | None = None  # another type of model
 
-    def prepared(self, query: str, more: str = "") -> str:
-        """The features of a query's rows, after TRANSFORM, and then the columns in `more`."""
-        names = [own.name for own in self.model.inputs]
-        columns = [
-            f"{self.inputs.get(name, DUCKDB.identifier(name))} AS {DUCKDB.identifier(name)}"
-            for name in names
-        ]
-        return f"SELECT {', '.join([*columns, more])} FROM ({query})"
+    def title(self, feature: str) -> str:
+        return self.titles.get(feature, feature.removesuffix(COMPUTED))
+
+    def prepared(self, rows: str, *more: str) -> str:
+        """The features of some rows, after TRANSFORM, and then the columns in `more`."""
+        quoted = {own.name: DUCKDB.identifier(own.name) for own in self.model.inputs}
+        columns = [f"{self.inputs.get(name, as_)} AS {as_}" for name, as_ in quoted.items()]
+        return f"SELECT {', '.join([*columns, *more])} FROM {rows} AS {INPUT_ALIAS}"
 
 
-def model_name(table: exp.Table) -> str:
-    """The name as `install` takes it, without DuckDB's default schema."""
-    schema = [table.db] if table.db.lower() not in ("", "main") else []
-    return ".".join(map(DUCKDB.identifier, [*schema, table.name]))
+def trial_name(name: str, trial: int) -> str:
+    return f'{name[:-1]} (trial {trial})"'
 
 
 def store_model(con: Connection, local: LocalModel) -> None:
-    script = {"inputs": local.inputs, "results": local.results}
+    script = {own.name: getattr(local, own.name) for own in fields(local)[2:]}
     install.install(
         local.model, con, local.name, "auto", Wanted(), replace=True, force=True, script=script
     )
 
 
-def find_model(con: Connection, table: exp.Table) -> LocalModel:
+def find_model(con: Connection, name: str) -> LocalModel:
     """Any installed model will do, also one that no script created."""
-    entry = install.find_installed(con, name := model_name(table))
-    return LocalModel(name, entry.load(con), **(entry.script or {"inputs": {}, "results": {}}))
+    entry = install.find_installed(con, name)
+    return LocalModel(name, entry.load(con), **(entry.script or {}))
 
 
-def drop_model(con: Connection, table: exp.Table, *, if_exists: bool) -> None:
-    name = model_name(table)
+def drop_trials(con: Connection, name: str) -> None:
+    script = install.find_installed(con, name).script or {}
+    for trial in script.get("results", {}).get("TRIAL_INFO", {}).get("trial_id", ()):
+        if install.is_installed(con, trial_name(name, trial)):
+            install.uninstall(con, trial_name(name, trial), force=True)
+
+
+def drop_model(con: Connection, name: str, *, if_exists: bool) -> None:
     if not if_exists or install.is_installed(con, name):
+        drop_trials(con, name)
         install.uninstall(con, name, force=True)

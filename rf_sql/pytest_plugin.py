@@ -1,0 +1,19 @@
+"""The fixture that installing rf_sql gives pytest. Until a test asks for it, nothing is imported."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from rf_sql.bigquery.local.warehouse import LocalBigQuery
+
+
+@pytest.fixture
+def local_bigquery() -> Iterator["LocalBigQuery"]:
+    """An empty local BigQuery, with `load(table, data)` and `run(script)`."""
+    from rf_sql.bigquery.local.warehouse import LocalBigQuery
+
+    warehouse = LocalBigQuery()
+    with warehouse.con:
+        yield warehouse
