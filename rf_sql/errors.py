@@ -2,7 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 
 log = logging.getLogger("rf_sql")
@@ -31,3 +32,20 @@ def check_count(name: str, value: object, least: int) -> None:
     """Refuse an argument that is neither None nor a large enough whole number."""
     if value is not None and not (isinstance(value, Integral) and int(value) >= least):
         raise RfSqlError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Within the block, each notice is given only the first time."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        known = len(said)
+        said.add(record.getMessage())
+        return len(said) > known
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

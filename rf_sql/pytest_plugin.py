@@ -1,4 +1,4 @@
-"""The fixture that installing rf_sql gives pytest. Until a test asks for it, nothing is imported."""
+"""The fixture that installing rf_sql gives pytest. It imports nothing until a test asks for it."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -32,7 +32,7 @@ def plain_names(names: Sequence[str]) -> list[str]:
 
 def input_sql(column: InputColumn) -> str:
     """BigQuery would take a date for a category, and a numeric code for a quantity."""
-    value = BIGQUERY.identifier(column.name)
+    value = BIGQUERY.input_column(column.name)
     if isinstance(column, DateInput):
         return f"UNIX_MICROS(CAST({value} AS TIMESTAMP)) / 1e6"
     if isinstance(column, ClockInput):
@@ -52,7 +52,7 @@ def _label_sql(label: InputColumn) -> str:
                 was_text=label.spelling.was_text and not label.levels
             )
         )
-    name = BIGQUERY.identifier(label.name)
+    name = BIGQUERY.input_column(label.name)
     markers = ", ".join(map(BIGQUERY.string, label.spelling.markers))
     is_marked = f"LOWER(TRIM(CAST({name} AS STRING))) IN ({markers})"
     return f"IF({is_marked}, NULL, {name})" if any(label.spelling.markers) else name

@@ -130,7 +130,7 @@ def _statement(
             {} if own_space else _SEARCHED
         )
     if weight := weight or forest.selection.weight:
-        columns[_WEIGHT] = _weight_sql(BIGQUERY.identifier(weight), label, chosen)
+        columns[_WEIGHT] = _weight_sql(BIGQUERY.input_column(weight), label, chosen)
         chosen["INSTANCE_WEIGHT_COL"] = _WEIGHT
     if condition := holdout_where or forest.selection.holdout_where:
         held = _translated(condition)
@@ -149,7 +149,7 @@ def _statement(
             columns.setdefault(
                 BIGQUERY.identifier(final[option]), BIGQUERY.identifier(final[option])
             )
-    hidden = map(BIGQUERY.identifier, filter(None, [forest.label.name, weight, *forest.exclude]))
+    hidden = map(BIGQUERY.input_column, filter(None, [forest.label.name, weight, *forest.exclude]))
     lines = ["BigQuery trains its own XGBoost forest: comparable settings, different predictions."]
     return render(
         "bigquery/create_model",
@@ -169,7 +169,8 @@ def _weight_sql(weight: str, label: str, options: Options) -> str:
     """BigQuery refuses class weights beside row weights, so this takes them over from `options`."""
     if options.pop("AUTO_CLASS_WEIGHTS", None):
         return (
-            f"{weight} * SUM({weight}) OVER () / SUM({weight}) OVER (PARTITION BY CAST({label} AS STRING)) "
+            f"{weight} * SUM({weight}) OVER () / SUM({weight}) OVER (PARTITION BY CAST({label} "
+            f"AS STRING)) "
             f"/ COUNT(DISTINCT {label}) OVER ()"
         )
     arms = "".join(

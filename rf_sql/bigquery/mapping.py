@@ -191,7 +191,7 @@ def from_options(
         "class_weight": "balanced" if options.get("AUTO_CLASS_WEIGHTS") else listed_weights,
     }
     unused = [name for name in _NO_LOCAL_MEANING if name in options]
-    unused += [name for name in ("L1_REG", "L2_REG", "MIN_SPLIT_LOSS") if setting(options, name)]
+    unused += [name for name in ("L1_REG", "L2_REG", "MIN_SPLIT_LOSS") if options.get(name)]
     notes = [f"{', '.join(unused)}: no effect on the local forest."] if unused else []
     for name in ("COLSAMPLE_BYTREE", "COLSAMPLE_BYLEVEL"):
         if setting(options, name) < 1:

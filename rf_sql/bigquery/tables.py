@@ -61,7 +61,8 @@ def _typed(column: Column, inference: Inference) -> str:
         moment = f"make_timestamp(CAST({value} * 1e6 AS BIGINT))"
         if found.zoned:
             return f"timezone('UTC', {moment})"
-        return f"CAST({moment} AS {'TIME' if isinstance(found, ClockInput) else 'TIMESTAMP' if holds(':') else 'DATE'})"
+        kind = "TIME" if isinstance(found, ClockInput) else "TIMESTAMP" if holds(":") else "DATE"
+        return f"CAST({moment} AS {kind})"
     present = case_of("", [(f"NOT {DUCKDB.is_marker(name, text.markers)}", name)])
     words = set(pc.utf8_lower(text.values).to_pylist()) if len(text.values) <= 8 else set()
     return (

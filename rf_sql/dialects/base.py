@@ -51,6 +51,10 @@ class Dialect(ABC):
     def table(self, name: str) -> str:
         return ".".join(map(self.identifier, split_name(name)))
 
+    def input_column(self, name: str) -> str:
+        """How a query names the column that a model's input is in."""
+        return self.identifier(name)
+
     def legal_name(self, name: str) -> str:
         """The nearest name that an output column may have."""
         return name
@@ -93,7 +97,7 @@ class Dialect(ABC):
 
     def shown(self, name: str) -> str:
         """A column of the input table, seen from the final SELECT."""
-        return f"{self.input_row}.{self.identifier(name)}"
+        return f"{self.input_row}.{self.input_column(name)}"
 
     @abstractmethod
     def fail(self, message: str) -> str:

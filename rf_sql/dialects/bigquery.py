@@ -33,6 +33,10 @@ class BigQuery(Dialect):
     def table(self, name: str) -> str:
         return self.identifier(".".join(split_name(name)))
 
+    def input_column(self, name: str) -> str:
+        """No table here has a column `Sepal.Length`. A load job calls it `Sepal_Length`."""
+        return self.identifier(self.legal_name(name))
+
     def legal_name(self, name: str) -> str:
         return re.sub(r"[^\w\- &%=+:'<>#|]", "_", name)[:290]
 

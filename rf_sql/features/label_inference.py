@@ -111,6 +111,8 @@ def read_label(label: Label, column: Column) -> Array:
     """Each row's value or class index. NaN is missing, and UNKNOWN_CLASS is a class not seen."""
     (y,) = read_values([label.column], [column])
     y = y.astype(np.float64)
+    if label.column.is_verbatim:
+        y[y == len(label.classes)] = UNKNOWN_CLASS
     if label.is_classification and (unread := np.isnan(y)).any():
         y[np.flatnonzero(unread)[_is_present(label, column.where(unread))]] = UNKNOWN_CLASS
     return y

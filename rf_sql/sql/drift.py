@@ -27,7 +27,7 @@ def drift_statement(
     known = summary.distributions or [None] * len(readings)
     features: list[dict[str, Any]] = []
     for place, ((own, family), distribution) in enumerate(zip(readings, known, strict=True)):
-        column, pooled = dialect.identifier(own.name), own.pooled_share
+        column, pooled = dialect.input_column(own.name), own.pooled_share
         missing = None if own.missing_share is None else max(own.missing_share - pooled, 0)
         shares = {}
         if distribution:

@@ -66,7 +66,7 @@ class Plan:
         """A column that the query reads anyway, and so needs no further grant."""
         model = self.model
         feature = model.features[(model.forest.used_features or [0])[0]]
-        return f"{SOURCE}.{self.dialect.identifier(model.inputs[feature.input].name)}"
+        return f"{SOURCE}.{self.dialect.input_column(model.inputs[feature.input].name)}"
 
     def without_sets(self) -> "Plan":
         """For CASE, which tests a set where it is needed."""
@@ -102,6 +102,9 @@ def plan_scoring(
     native: bool = False,
 ) -> Plan:
     check_names([own.name for own in model.inputs], "the model")
+    check_names(
+        [dialect.input_column(own.name) for own in model.inputs], f"the model in {dialect.title}"
+    )
     readings = readings or list(map(Reading, model.inputs))
     names, lanes = Names.of(model, dialect), plan_lanes(model, dialect, wanted, native)
     head = concluding_steps(model, lanes, wanted, dialect)
@@ -138,7 +141,7 @@ def _reads(
 
     def read(place: int) -> str:
         column, family = readings[place]
-        return column.read_sql(f"{SOURCE}.{dialect.identifier(column.name)}", dialect, family)
+        return column.read_sql(f"{SOURCE}.{dialect.input_column(column.name)}", dialect, family)
 
     tested = model.forest.used_features
     tested = sorted({*tested, *map(names.tested_feature, tested)})

@@ -35,6 +35,7 @@ class Request:
     exclude: Collection[str] = ()
     categorical: Collection[str] = ()
     selection: Selection = field(default_factory=Selection)
+    known_label: Label | None = None  # how to read the label, where that is not to be inferred
 
 
 @dataclass
@@ -73,7 +74,7 @@ def read_table(source: Source, request: Request, split_seed: int | None = None) 
     label_name = source.column(request.label, "the label")
     names, left_out = _candidates(source, request, label_name)
     picked = read_rows(
-        source, names, label_name, request.selection, request.task, split_seed=split_seed
+        source, names, label_name, request.selection, request.task, request.known_label, split_seed
     )
     categorical = set(source.require(request.categorical, "named as categorical"))
     insisted = set(names) if request.features else categorical

@@ -5,6 +5,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from google.auth.credentials import AnonymousCredentials
@@ -45,6 +46,12 @@ class FakeBigQuery(BaseHTTPRequestHandler):
 
     def do_GET(self):
         job = self.server.jobs[-1]
+        self.server.paths.append(self.path)
+        if self.server.outages:
+            self.server.outages -= 1
+            return self.answer(
+                {"error": {"code": 503, "errors": [{"reason": "backendError"}]}}, 503
+            )
         if "/queries/" in self.path:
             rows = {"schema": SCHEMA, "totalRows": "1", "rows": [{"f": [{"v": "42"}]}]}
             return self.answer({"jobReference": job["jobReference"], "jobComplete": True} | rows)
@@ -68,6 +75,7 @@ class FakeBigQuery(BaseHTTPRequestHandler):
 def server():
     with HTTPServer(("127.0.0.1", 0), FakeBigQuery) as fake:
         fake.jobs, fake.refusal, fake.failure = [], None, None
+        fake.paths, fake.outages = [], 0
         fake.url = f"http://127.0.0.1:{fake.server_port}"
         threading.Thread(target=fake.serve_forever, args=(0.01,), daemon=True).start()
         yield fake
@@ -137,3 +145,42 @@ def test_the_commands_reach_the_service(server, run, tmp_path, binary):
         "Loaded"
         in run("bigquery", "upload", "m.forest", "--nodes", "--table", "d.n", *service).stderr
     )
+
+
+def test_an_upload_has_types_and_names_that_bigquery_loads(server, client, tmp_path):
+    (tmp_path / "t.csv").write_text("Sepal.Length,n,kind\n1.5,NA,a\n2,3,b\n")
+    rf_sql.bigquery.upload(tmp_path / "t.csv", "d.t", client=client)
+    sent = pq.read_table(io.BytesIO(server.file)).to_pydict()
+    assert sent == {"Sepal_Length": [1.5, 2.0], "n": [None, 3], "kind": ["a", "b"]}
+    table = pa.table({"at": pa.array([1000], pa.timestamp("ns")), "tags": [["a"]]})
+    rf_sql.bigquery.upload(table, "d.t", client=client)
+    assert pq.read_table(io.BytesIO(server.file))["at"].type.unit == "us"
+    assert server.jobs[-1]["configuration"]["load"]["parquetOptions"]["enableListInference"]
+
+
+def test_a_dry_run_says_what_it_left_unchecked(client, notices):
+    rf_sql.bigquery.run("CREATE MODEL d.m AS SELECT 1; SELECT 2", client=client, dry_run=True)
+    said = notices()
+    assert "1 later statement(s) were neither checked" in said
+    assert "no estimate" in said
+
+
+def test_a_result_goes_to_its_destination_and_few_rows_come_back(server, client):
+    rf_sql.bigquery.run(
+        "SELECT @n", client=client, parameters={"n": 42}, destination="d.out", max_rows=7
+    )
+    query = server.jobs[0]["configuration"]["query"]
+    assert (query["destinationTable"]["tableId"], query["writeDisposition"]) == (
+        "out",
+        "WRITE_EMPTY",
+    )
+    assert query["queryParameters"][0]["parameterValue"] == {"value": "42"}
+    assert "maxResults=7" in server.paths[-1]
+
+
+def test_a_job_outlasts_an_outage_and_can_be_returned_to(server, client):
+    server.outages = 1
+    first = rf_sql.bigquery.run("SELECT 42", client=client)
+    (job,) = server.jobs
+    assert rf_sql.bigquery.run(client=client, job_id=job["jobReference"]["jobId"]).equals(first)
+    assert (len(server.jobs), server.outages) == (1, 0)

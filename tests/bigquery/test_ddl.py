@@ -4,13 +4,15 @@ import json
 
 import engines
 import numpy as np
+import pyarrow as pa
 import pytest
-from rf_sql.bigquery.parsing import constant, parse_script
 from samples import awkward, mixed, numbers
 
 import rf_sql
 from rf_sql import RfSqlError
 from rf_sql.bigquery import HparamCandidates, HparamRange, create_model, statement
+from rf_sql.bigquery.constants import constant
+from rf_sql.bigquery.googlesql.parsing import parse_text
 from rf_sql.bigquery.mapping import Shape, from_options, to_options
 from rf_sql.bigquery.statements import KINDS
 from rf_sql.parameters import Parameters
@@ -19,7 +21,7 @@ FEATURES = ["size", "count", "colour", "flag"]
 
 
 def options_in(sql):
-    (create,) = parse_script(sql)
+    create = parse_text(sql)
     return {own.name: constant(own.args["value"]) for own in create.args["properties"].expressions}
 
 
@@ -200,3 +202,25 @@ def test_xgboost_draws_as_many_features_as_the_local_forest(count, n_features):
     trees = xgboost.train(settings, xgboost.DMatrix(X, y), 1).get_dump(dump_format="json")
     chosen = np.bincount([int(json.loads(tree)["split"][1:]) for tree in trees])
     assert chosen.max() / len(trees) * n_features == pytest.approx(count, abs=0.45)
+
+
+def test_class_weights_reach_a_label_of_floats(local_bigquery):
+    table = pa.table({"x.1": np.arange(40.0), "w": np.ones(40), "y": [0.0, 0.0, 0.0, 1.0] * 10})
+    local_bigquery.load("d.t", table)
+    for class_weight, wanted in [({1.0: 5}, 5), ("balanced", 2)]:
+        model = rf_sql.train(table, "y", weight="w", class_weight=class_weight, n_estimators=2)
+        query = model.to_bigquery_ml("d.m", "d.t").split(") AS\n", 1)[1]
+        assert max(row["rf_sql_weight"] for row in local_bigquery.run(query)) == wanted
+
+
+def test_a_condition_that_bigquery_would_reject_is_refused():
+    with pytest.raises(RfSqlError, match="FARM_FINGERPRINT"):
+        create_model("d.m", "d.t", holdout_where="hash(id) % 5 = 0")
+
+
+def test_a_forest_that_may_be_too_large_gets_a_warning(notices):
+    model = rf_sql.train(mixed("regression", 4000), "y", n_estimators=2, classic=True)
+    model.to_bigquery_ml("d.m", "d.t")
+    assert " MB" not in notices()
+    model.to_bigquery_ml("d.m", "d.t", n_estimators=10_000)
+    assert " MB" in notices()

@@ -63,3 +63,12 @@ def test_what_cannot_be_imported_is_named(tmp_path):
         rf_sql.import_model(tmp_path)
     with pytest.raises(RfSqlError, match="categorical_target"):
         rf_sql.import_model(export(tmp_path, b"", "categorical_target"))
+
+
+def test_a_script_predicts_with_an_export(tmp_path, local_bigquery):
+    booster = old_booster("reg:linear", 0, [(0, 0, 1.5, 1, 2), (0, 1, 2.5, 10, 20)])
+    rf_sql.import_model(export(tmp_path, booster)).install(local_bigquery.con, "d.m")
+    local_bigquery.load("d.t", ROWS)
+    for function in ("PREDICT", "EXPLAIN_PREDICT"):
+        rows = local_bigquery.run(f"SELECT predicted_y FROM ML.{function}(MODEL d.m, TABLE d.t)")
+        assert [row["predicted_y"] for row in rows] == [11, 22, 21, 12, 11]

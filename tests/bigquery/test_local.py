@@ -78,7 +78,7 @@ def test_predict_has_bigquerys_columns_and_takes_a_threshold(small):
         "SELECT (SELECT prob FROM UNNEST(predicted_incident_probs) WHERE label = 1) AS p FROM {}",
         "SELECT own.prob AS p FROM {} AS scored, UNNEST(scored.predicted_incident_probs) AS own "
         "WHERE own.label = 1",
-        "SELECT predicted_incident_probs[OFFSET(1)].prob AS p FROM {}",
+        "SELECT predicted_incident_probs[OFFSET(0)].prob AS p FROM {}",
     ):
         found = small(query.format("ML.PREDICT(MODEL ops.m, TABLE ops.test)"))
         assert sorted(row["p"] for row in found) == sorted(chances)
@@ -99,9 +99,7 @@ def test_functions_work_anywhere_in_a_query(small):
 
 
 def test_the_roc_curve_agrees_with_the_confusion_matrix(small):
-    curve = small(
-        "SELECT * FROM ML.ROC_CURVE(MODEL ops.m, TABLE ops.test, GENERATE_ARRAY(0.1, 0.5, 0.2))"
-    )
+    curve = small("SELECT * FROM ML.ROC_CURVE(MODEL ops.m, TABLE ops.test, [0.1, 0.3, 0.5])")
     negatives, positives = small(
         "SELECT * FROM ML.CONFUSION_MATRIX(MODEL ops.m, TABLE ops.test, STRUCT(0.3 AS threshold))"
     )
@@ -189,10 +187,6 @@ def test_create_replace_and_drop(small, con):
             "before OPTIONS",
         ),
         (
-            f"CREATE MODEL ops.n OPTIONS ({SMALL}, num_trials = 3) AS SELECT * FROM ops.alerts",
-            "NUM_TRIALS",
-        ),
-        (
             f"CREATE MODEL ops.n OPTIONS ({SMALL}, class_weights = [STRUCT('1', 2)]) AS SELECT * "
             "FROM ops.alerts",
             "every class",
@@ -202,16 +196,11 @@ def test_create_replace_and_drop(small, con):
             "1) AS incident FROM ops.alerts",
             "NULL in",
         ),
-        (
-            "CREATE MODEL ops.n TRANSFORM (ML.BUCKETIZE(hour, [6]) AS h, incident) "
-            f"OPTIONS ({SMALL}) AS SELECT * FROM ops.alerts",
-            "ML.BUCKETIZE",
-        ),
         ("CREATE MODEL ops.n OPTIONS (model_type = 'KMEANS') AS SELECT 1 AS x", "KMEANS"),
-        ("SELECT * FROM ML.GLOBAL_EXPLAIN(MODEL ops.m)", "ML.GLOBAL_EXPLAIN is not available"),
+        ("SELECT * FROM ML.GLOBAL_EXPLAIN(MODEL ops.m)", "ENABLE_GLOBAL_EXPLAIN = TRUE"),
         ("SELECT * FROM ML.PREDICT(MODEL ops.m, (SELECT 1 AS hour))", "needs 'error_rate'"),
         ("EXPORT MODEL ops.m OPTIONS (uri = 'gs://b')", "EXPORT MODEL"),
-        ("DECLARE x INT64; SELECT 1", "no local meaning"),
+        ("SELECT * FROM ML.FORECAST(MODEL ops.m)", "ML.FORECAST is not available"),
         ("SELECT * FROM WHERE", "Syntax error"),
     ],
 )
@@ -220,9 +209,10 @@ def test_what_cannot_run_is_named(small, sql, message):
         small(sql)
 
 
-def test_compiled_scoring_sql_is_refused_by_name(binary, con):
+def test_compiled_scoring_sql_is_refused_by_name(binary, local_bigquery):
+    local_bigquery.load("ops.people", mixed())
     with pytest.raises(RfSqlError, match="compiled scoring SQL"):
-        rf_sql.bigquery.run(binary.to_sql("ops.people", "bigquery"), con=con)
+        local_bigquery.run(binary.to_sql("ops.people", "bigquery"))
 
 
 def test_options_with_no_local_meaning_are_named(run, notices):
@@ -230,7 +220,7 @@ def test_options_with_no_local_meaning_are_named(run, notices):
         f"CREATE MODEL ops.m OPTIONS ({SMALL}, l1_reg = 2, enable_global_explain = TRUE) "
         "AS SELECT * FROM ops.alerts"
     )
-    assert "ENABLE_GLOBAL_EXPLAIN, L1_REG, L2_REG: no effect" in notices()
+    assert "L1_REG: no effect" in notices()
 
 
 def test_a_regressor_in_a_database_named_like_its_dataset(tmp_path):

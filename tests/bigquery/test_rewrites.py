@@ -324,7 +324,9 @@ def test_a_function_agrees_with_the_reference_engine(name, con):
     differences, n_values = [], 0
     for signature in REWRITES[name]:
         chance = random.Random(signature.text + SEED)
-        for _ in range(N_CALLS):
+        for n_made in range(10 * N_CALLS):
+            if n_made >= N_CALLS and n_values:
+                break
             sql = query(chance, name, signature)
             ours, theirs = locally(sql, con), on_reference(sql)
             n_values += ours not in (ERROR, REFUSED)

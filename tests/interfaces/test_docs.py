@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import rf_sql
+from rf_sql.bigquery.googlesql.rewrites import REWRITES
+from rf_sql.bigquery.local.functions import FUNCTIONS
 from rf_sql.cli import cli
 
 ROOT = Path(__file__).parents[2]
@@ -77,3 +79,10 @@ def test_every_public_call_is_documented():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_function_that_runs_locally_is_listed():
+    page = (ROOT / "docs/local-bigquery.md").read_text(encoding="utf-8")
+    operators = {"AND", "OR", "NOT", "BETWEEN", "IN", "LIKE", "OFFSET", "ORDINAL", "INTERVAL"}
+    names = {own for own in REWRITES if re.fullmatch(r"[\w.]+", own)} - operators
+    assert names | {f"ML.{own}" for own in FUNCTIONS} <= set(re.findall(r"[\w.]*\w", page))

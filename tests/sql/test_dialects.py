@@ -9,6 +9,7 @@ from samples import AWKWARD, as_table, awkward, mixed, numbers
 
 import rf_sql
 from rf_sql import RfSqlError
+from rf_sql.dialects import BIGQUERY
 from rf_sql.scoring.edge_rows import edge_rows
 from rf_sql.sql.layouts.nodes import node_table
 
@@ -16,7 +17,10 @@ ONE_TREE = {"n_estimators": 1, "bootstrap": False}
 
 
 def check(engine, model, data, **arguments):
-    rows = engine.run(model.to_sql("given", engine.name, **arguments), numbered(data))
+    given = numbered(data)
+    if engine.name == "bigquery":  # as a load job names them
+        given = given.rename_columns(list(map(BIGQUERY.legal_name, given.column_names)))
+    rows = engine.run(model.to_sql("given", engine.name, **arguments), given)
     assert_matches_kernel(model, data, rows)
     return rows
 

@@ -36,6 +36,8 @@ def call(
     if name in WINDOWS_ONLY and "OVER" not in modifiers:
         raise RfSqlError(f"{name} needs an OVER clause.")
     safe = safe or name.startswith("SAFE_")
+    if given and isinstance(given[0].literal, str):  # TIMESTAMP_SUB('...') reads a TIMESTAMP
+        fits = [fit for fit in fits if name.startswith(f"{fit.types[0]}_")] or fits
     return _applied(name, min(fits, key=lambda fit: fit.cost), modifiers, safe, learn)
 
 
@@ -81,7 +83,10 @@ def _of_parts(own: Type, wanted: Type) -> str:
     """Structs convert field by field in their order, where DuckDB would go by their names."""
     if own.name == "ARRAY":
         item = f"rf_item{len(str(own))}"  # differs from that of any array inside this one
-        return f"list_transform($0, lambda {item}: {cast(Value(item, own.element), wanted.element).sql})"
+        return (
+            f"list_transform($0, lambda {item}: "
+            f"{cast(Value(item, own.element), wanted.element).sql})"
+        )
     pairs = zip(Value("$0", own).fields, wanted.fields, strict=True)
     struct = Value.struct([(name, cast(field, kind)) for (_, field), (name, kind) in pairs])
     return f"CASE WHEN $0 IS NOT NULL THEN {struct.sql} END"
@@ -107,6 +112,9 @@ def stored(value: Value, name: str, *, in_table: bool) -> Value:
     if value.type.name != "ARRAY":
         return value._replace(sql=value.typed, type=value.type.settled)
     complaint = Value.of(f"In BigQuery the array {name!r} cannot be written with a NULL element.")
-    template = f"CASE WHEN list_count($0) < len($0) THEN error($1) ELSE {'coalesce($0, [])' if in_table else '$0'} END"
+    template = (
+        f"CASE WHEN list_count($0) < len($0) THEN error($1) ELSE "
+        f"{'coalesce($0, [])' if in_table else '$0'} END"
+    )
     kind = value.type.settled
     return Value(filled(name, template, kind, [value, complaint], {}, False), kind)

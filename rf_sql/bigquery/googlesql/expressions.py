@@ -1,5 +1,6 @@
 """Translates expressions, from the leaves of sqlglot's tree up."""
 
+import re
 from functools import singledispatch
 from typing import Any
 
@@ -156,7 +157,10 @@ def _is(node: exp.Is, scope: Scope) -> Value:
     if isinstance(node.expression, exp.Null):
         sql = f"({translate(node.this, scope).sql} IS NULL)"
     else:
-        sql = f"({condition(node.this, scope, 'What stands before IS')} IS {written(node.expression)})"
+        sql = (
+            f"({condition(node.this, scope, 'What stands before IS')} IS "
+            f"{written(node.expression)})"
+        )
     return Value(f"(NOT {sql})" if node.args.get("negate") else sql, BOOL)
 
 
@@ -236,6 +240,15 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
         raise unavailable("CAST with FORMAT, or to a type with parameters,")
     safe, wanted = isinstance(node, exp.TryCast), Type.of_sqlglot(node.to)
     return cast(translate(node.this, scope), wanted, safe)._replace(literal=None, is_zoneless=False)
+
+
+@translate.register
+def _date_by_format(node: exp.StrToDate, scope: Scope) -> Value:
+    """sqlglot reads CAST(x AS DATE FORMAT 'YYYYMMDD') as this, with the format as '%Y%m%d'."""
+    pattern, text = translate(node.args["format"], scope), translate(node.this, scope)
+    if not re.fullmatch(r"(%[YmdF]|[-/. ])+", str(pattern.literal)):
+        raise unavailable("CAST with a FORMAT of other parts than YYYY, MM and DD")
+    return call("PARSE_DATE", pattern, text, safe=bool(node.args.get("safe")))
 
 
 @translate.register
@@ -399,7 +412,10 @@ def _window(node: Any, scope: Scope) -> str:
 
 def _bound(frame: Any, side: str, scope: Scope) -> str:
     bound = frame.args.get(side) or "CURRENT ROW"
-    return f"{bound if isinstance(bound, str) else translate(bound, scope).sql} {frame.text(f'{side}_side')}"
+    return (
+        f"{bound if isinstance(bound, str) else translate(bound, scope).sql} "
+        f"{frame.text(f'{side}_side')}"
+    )
 
 
 def _defined(name: str, node: Any, scope: Scope) -> Value:

@@ -22,6 +22,7 @@ _MARK = "\1"  # starts the name of a call that sqlglot is to leave alone
 _DOT = "\0"  # stands for a dot within backticks, at which sqlglot would split a column's name
 _NOT_CALLS = ("AND", "OR", "NOT", "IN", "BETWEEN", "LIKE", "INTERVAL", "OFFSET", "ORDINAL")
 _BEFORE_NAMES = (".", "TABLE", "INTO", "INSERT", "VIEW", "FUNCTION")
+_KINDS_OF_JOIN = ("CROSS", "INNER", "OUTER", "LEFT", "RIGHT", "FULL")
 _QUOTED = (TokenType.STRING, TokenType.RAW_STRING, TokenType.BYTE_STRING, TokenType.IDENTIFIER)
 
 
@@ -114,10 +115,14 @@ def _as_plain_calls(tokens: list[Token]) -> Iterator[Token]:
         if is_open and (word in (",", ")") or following == "("):
             yield from spelt(")" if word in (",", ")") else "),")
             is_open = False
+        if word in ("::", "=="):  # which sqlglot takes from other dialects
+            raise RfSqlError(f"Syntax error at line {token.line}: GoogleSQL has no {word}.")
         if (word, following) == (",", ")") and inside in ("OPTIONS", "STRUCT"):
             raise RfSqlError(
                 f"Syntax error at line {token.line}: a comma before a closing bracket."
             )
+        if word == "JOIN" and words[place - 1] not in _KINDS_OF_JOIN:
+            yield from spelt("INNER")  # or sqlglot would take one without ON for a cross join
         name, length = _call_at(words, place)
         if name:
             yield new(_MARK + name)

@@ -24,7 +24,9 @@ def _bucket(points: str, style: Value) -> str:
     low, high = (as_text(f"{points}[{passed} + {step}]", FLOAT64) for step in (0, 1))
     text = {
         "bucket_names": f"'bin_' || ({passed} + 1)",
-        "bucket_ranges": f"coalesce('[' || {low}, '(-inf') || ', ' || coalesce({high}, '+inf') || ')'",
+        "bucket_ranges": (
+            f"coalesce('[' || {low}, '(-inf') || ', ' || coalesce({high}, '+inf') || ')'"
+        ),
         "bucket_ranges_json": f"""'{{"start": "' || coalesce({low}, '-Infinity') """
         f"""|| '", "end": "' || coalesce({high}, 'Infinity') || '"}}'""",
     }

@@ -10,6 +10,7 @@ from rf_sql.bigquery.googlesql.parsing import only_with
 from rf_sql.bigquery.googlesql.scope import Named, Range, Rows, Scope, only
 from rf_sql.bigquery.googlesql.sources import translate_from
 from rf_sql.bigquery.googlesql.values import Value
+from rf_sql.dialects import BIGQUERY
 from rf_sql.errors import RfSqlError
 
 _ENDINGS = ("with_", "order", "limit", "offset")
@@ -133,7 +134,10 @@ def select_items(nodes: list[Any], scope: Scope) -> Named:
 
 
 def _starred(star: Any, columns: Named, scope: Scope) -> Named:
-    dropped = {own.name.lower() for own in star.args.get("except_") or ()}
+    own_names = {BIGQUERY.legal_name(name).lower(): name.lower() for name, _ in columns}
+    own_names |= {name.lower(): name.lower() for name, _ in columns}
+    excepted = (own.name.lower() for own in star.args.get("except_") or ())
+    dropped = {own_names.get(name, name) for name in excepted}
     replaced = {own.alias.lower(): translate(own, scope) for own in star.args.get("replace") or ()}
     if unknown := (dropped | set(replaced)) - {name.lower() for name, _ in columns}:
         raise RfSqlError(f"There is no column {unknown.pop()} for EXCEPT or REPLACE.")

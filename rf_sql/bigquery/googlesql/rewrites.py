@@ -104,10 +104,12 @@ _DIGITS = "CAST(if(abs($1) > 308, 308 * sign($1), $1) AS INTEGER)"
 _IS_TIE = "abs($0 * pow(2, $1 + 1)) % 2 = 1"
 _IS_NEARLY = "floor(($1 - $0) / $2 + 1e-9)"
 _HAVERSINE = (
-    "pow(sin(radians(struct_extract($1, 'rf_latitude') - struct_extract($0, 'rf_latitude')) / 2), 2)"
+    "pow(sin(radians(struct_extract($1, 'rf_latitude') - struct_extract($0, "
+    "'rf_latitude')) / 2), 2)"
     " + cos(radians(struct_extract($0, 'rf_latitude')))"
     " * cos(radians(struct_extract($1, 'rf_latitude')))"
-    " * pow(sin(radians(struct_extract($1, 'rf_longitude') - struct_extract($0, 'rf_longitude')) / 2), 2)"
+    " * pow(sin(radians(struct_extract($1, 'rf_longitude') - struct_extract($0, "
+    "'rf_longitude')) / 2), 2)"
 )
 _X, _Y = "struct_extract($0, 'rf_longitude')", "struct_extract($0, 'rf_latitude')"
 _WHOLE = r"\s*[+-]?(\d+|0[xX][0-9a-fA-F]+)\s*"
@@ -285,12 +287,16 @@ _CONDITIONS_AND_NUMBERS: dict[str, Rewrite] = {
         f"{name}(FLOAT64) -> FLOAT64": f"CASE WHEN isinf($0) THEN 'nan' ELSE {name}($0) END"
         for name in ("SIN", "COS", "TAN")
     },
-    **{f"{name}(FLOAT64) -> FLOAT64": _finite(f"{name}($0)", 1) for name in ("ASIN", "ACOS")},
+    **{
+        f"{name}(FLOAT64) -> FLOAT64": f"if(isinf($0), 'nan'::DOUBLE, {_finite(f'{name}($0)', 1)})"
+        for name in ("ASIN", "ACOS")
+    },
     **{f"{name}(FLOAT64) -> FLOAT64": f"{name}($0)" for name in ("ATAN", "TANH", "ASINH")},
     "ATAN2(FLOAT64, FLOAT64) -> FLOAT64": "atan2($0, $1)",
     "RANGE_BUCKET(T, ARRAY<T>) -> INT64": _unless(
         "$1 != list_sort($1) OR list_count($1) < len($1)",
-        "if($0 IS NULL OR $0::VARCHAR = 'nan', NULL, len(list_filter($1, lambda rf_x: rf_x <= $0)))",
+        "if($0 IS NULL OR $0::VARCHAR = 'nan', NULL, len(list_filter($1, lambda rf_x: "
+        "rf_x <= $0)))",
     ),
 }
 
@@ -325,7 +331,9 @@ _STRINGS: dict[str, Rewrite] = {
         )
         for name in ("LPAD", "RPAD")
     },
-    "REVERSE(STRING) -> STRING": "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')",
+    "REVERSE(STRING) -> STRING": (
+        "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')"
+    ),
     "REPLACE(STRING, STRING, STRING) -> STRING": "replace($0, $1, $2)",
     "TRANSLATE(STRING, STRING, STRING) -> STRING": _unless(
         "list_unique(regexp_extract_all($1, '(?s).')) < length($1)", "translate($0, $1, $2)"
@@ -426,7 +434,8 @@ _TIMES: dict[str, Rewrite] = {
     "LAST_DAY(DATETIME) -> DATE": times.last_day,
     "LAST_DAY(DATETIME, PART) -> DATE": times.last_day,
     "FORMAT_DATE | FORMAT_DATETIME | FORMAT_TIMESTAMP(STRING, MOMENT) -> STRING": times.formatted,
-    "FORMAT_DATE | FORMAT_DATETIME | FORMAT_TIMESTAMP(STRING, TIMESTAMP, STRING) -> STRING": times.formatted,
+    "FORMAT_DATE | FORMAT_DATETIME | FORMAT_TIMESTAMP(STRING, TIMESTAMP, "
+    "STRING) -> STRING": times.formatted,
     "FORMAT_TIME(STRING, TIME) -> STRING": times.formatted,
     **{
         f"PARSE_{kind}(STRING, STRING) -> {kind}": partial(
@@ -482,7 +491,8 @@ _ARRAYS_AND_POINTS: dict[str, Rewrite] = {
     # Each element is the one before plus the step, so the rounding errors add up as in BigQuery.
     "GENERATE_ARRAY(NUMBER, NUMBER, NUMBER=1) -> ARRAY<NUMBER>": _unless(
         "$2 = 0 OR ($1 - $0) / $2 > 5000",
-        f"list_filter(list_transform(generate_series(0, CAST({_IS_NEARLY} AS BIGINT)), lambda rf_n: "
+        f"list_filter(list_transform(generate_series(0, CAST({_IS_NEARLY} AS BIGINT)), "
+        f"lambda rf_n: "
         "list_reduce(list_resize([$0], rf_n + 1, $2), lambda rf_a, rf_b: rf_a + rf_b)), "
         "lambda rf_x: if($2 > 0, rf_x <= $1, rf_x >= $1))",
     ),
@@ -493,7 +503,8 @@ _ARRAYS_AND_POINTS: dict[str, Rewrite] = {
     "ST_X(GEOGRAPHY) -> FLOAT64": _X,
     "ST_Y(GEOGRAPHY) -> FLOAT64": _Y,
     "ST_DISTANCE(GEOGRAPHY, GEOGRAPHY) -> FLOAT64": (
-        f"if($0 IS NULL OR $1 IS NULL, NULL, {2 * _EARTH_METRES} * asin(least(sqrt({_HAVERSINE}), 1)))"
+        f"if($0 IS NULL OR $1 IS NULL, NULL, {2 * _EARTH_METRES} * "
+        f"asin(least(sqrt({_HAVERSINE}), 1)))"
     ),
     "ST_SNAPTOGRID(GEOGRAPHY, FLOAT64) -> GEOGRAPHY": _unless(
         "$1 != pow(10, round(log10($1)))",
@@ -532,14 +543,19 @@ _AGGREGATES_AND_WINDOWS: dict[str, Rewrite] = {
         f"{name}(FLOAT64, FLOAT64) -> FLOAT64": _spread(name, 2)
         for name in ("COVAR_POP", "COVAR_SAMP")
     },
-    "CORR(FLOAT64, FLOAT64) -> FLOAT64": f"if(count($0 + $1) $OVER < 2, NULL, {_spread('corr', 2)})",
-    "ARRAY_AGG(SCALAR) -> ARRAY<SCALAR>": "(list($DISTINCT $0 $ORDER) $PRESENT $OVER)[1:nullif($LIMIT, 0)]",
+    "CORR(FLOAT64, FLOAT64) -> FLOAT64": (
+        f"if(count($0 + $1) $OVER < 2, NULL, {_spread('corr', 2)})"
+    ),
+    "ARRAY_AGG(SCALAR) -> ARRAY<SCALAR>": (
+        "(list($DISTINCT $0 $ORDER) $PRESENT $OVER)[1:nullif($LIMIT, 0)]"
+    ),
     "ARRAY_CONCAT_AGG(ARRAY<T>) -> ARRAY<T>": (
         "flatten((list($0 $ORDER) FILTER ($0 IS NOT NULL) $OVER)[1:nullif($LIMIT, 0)])"
     ),
     "STRING_AGG(STRING, STRING=',') -> STRING": _unless(
         "$1 IS NULL",
-        "list_aggregate((list($DISTINCT $0 $ORDER) FILTER ($0 IS NOT NULL) $OVER)[1:nullif($LIMIT, 0)], "
+        "list_aggregate((list($DISTINCT $0 $ORDER) FILTER ($0 IS NOT NULL) "
+        "$OVER)[1:nullif($LIMIT, 0)], "
         "'string_agg', $1)",
     ),
     "APPROX_QUANTILES(SCALAR, INT64) -> ARRAY<SCALAR>": _quantiles,

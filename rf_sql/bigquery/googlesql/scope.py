@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from rf_sql.bigquery.googlesql.values import DATETIME, Type, Value
-from rf_sql.dialects import DUCKDB
+from rf_sql.dialects import BIGQUERY, DUCKDB
 from rf_sql.dialects.text import distinct_names
 from rf_sql.errors import RfSqlError, suggestion
 
@@ -138,7 +138,10 @@ class Scope:
 
 
 def only(name: str, named: Named) -> Value | None:
-    found = {own.sql: own for title, own in named if title.lower() == name.lower()}
+    """A local column `Sepal.Length` also answers to `Sepal_Length`, its name in BigQuery."""
+    found = {own.sql: own for title, own in named if title.lower() == name.lower()} or {
+        own.sql: own for title, own in named if BIGQUERY.legal_name(title).lower() == name.lower()
+    }
     if len(found) > 1:
         raise RfSqlError(f"The column name {name} is ambiguous.")
     return next(iter(found.values()), None)

@@ -18,6 +18,7 @@ from rf_sql.bigquery.googlesql.values import (
     DATETIME,
     NULL,
     NUMBERS,
+    NUMERIC,
     TIMESTAMP,
     Type,
     Value,
@@ -80,7 +81,8 @@ class Signature(NamedTuple):
             for name, own in zip(parameters, arguments, strict=True)
         ]
         costs = list(map(coercion_cost, arguments, types))
-        if None in costs:
+        is_forced = "NUMERIC" in parameters and all(own.type != NUMERIC for own in arguments)
+        if None in costs or is_forced:  # a literal such as 1.5 is NUMERIC only beside another
             return None
         result = _named_type(self.result, variable)
         return Fit(sum(filter(None, costs)), arguments, types, result, self.rewrite)
@@ -102,7 +104,8 @@ def _default(text: str) -> Value:
 
 def _variable_type(parameters: list[str], arguments: list[Value]) -> Type | None:
     """What `T` or its like stands for in this call."""
-    bound, kind = [], "T"
+    bound: list[Value] = []
+    kind = "T"
     for name, own in zip(parameters, arguments, strict=True):
         if name in _VARIABLES:
             bound, kind = [*bound, own], name

@@ -27,11 +27,7 @@ def translate_from(first: Any, joins: list[Any], scope: Scope) -> str:
             scope.columns[n_before:] = merged
         elif on := join.args.get("on"):
             test = condition(on, scope, "ON")
-        elif (
-            isinstance(join.this, exp.Unnest)
-            or join.kind == "CROSS"
-            or not (join.side or join.kind)
-        ):
+        elif isinstance(join.this, exp.Unnest) or join.kind == "CROSS":
             test = "TRUE"
         else:
             raise RfSqlError(f"{word.strip()} needs ON or USING.")

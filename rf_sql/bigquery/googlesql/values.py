@@ -193,7 +193,21 @@ def common_type(values: Sequence[Value]) -> Type | None:
     ordered = sorted(
         values, key=lambda own: (own.literal is not None, own.type != own.type.settled)
     )
+    kinds = {(own.type.name, len(own.type.fields)) for own in values if own.type != NULL}
+    if len(kinds) == 1 and (structs := [own for own in values if own.type.name == "STRUCT"]):
+        return _common_struct(structs)
     for candidate in dict.fromkeys(own.type for own in ordered if own.type != NULL):
         if all(coercion_cost(own, candidate) is not None for own in values):
             return candidate
     return NULL if all(own.type == NULL for own in values) else None
+
+
+def _common_struct(structs: Sequence[Value]) -> Type | None:
+    """Each field has a common type of its own, and the name that the first struct gives it."""
+    fields = []
+    for place, (name, _) in enumerate(structs[0].type.fields):
+        kind = common_type([Value("", own.type.fields[place][1], "") for own in structs])
+        if kind is None:
+            return None
+        fields.append((name, kind))
+    return Type.struct(fields)

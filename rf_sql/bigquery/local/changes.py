@@ -143,5 +143,8 @@ def _action(action: Any, table: Rows, scope: Scope) -> str:
         return "DELETE"
     columns = _chosen(table, action.this.expressions if action.this else [])
     if action.expression:
-        return f"INSERT {_listed(columns)} VALUES {_row(columns, action.expression.expressions, scope)}"
+        return (
+            f"INSERT {_listed(columns)} VALUES "
+            f"{_row(columns, action.expression.expressions, scope)}"
+        )
     return f"INSERT VALUES ({', '.join(_stored(columns, [own for _, own in scope.columns]))})"

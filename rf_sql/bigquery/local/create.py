@@ -26,7 +26,10 @@ from rf_sql.data.source import Source, check_names
 from rf_sql.dialects import DUCKDB
 from rf_sql.dialects.text import distinct_names
 from rf_sql.errors import RfSqlError, listed, log, suggestion
+from rf_sql.features.inputs import TextInput
+from rf_sql.features.label import Label
 from rf_sql.inspection.metrics import is_loss
+from rf_sql.limits import MAX_CLASSES, check_limit
 from rf_sql.parameters import CLASSIFICATION, Parameters
 from rf_sql.record import Selection
 from rf_sql.scoring.install import is_installed
@@ -117,6 +120,11 @@ def _prepare(session: Session, query: Any, transform: list[Any], options: Option
     request = Request(
         label, task_of(options), list(origins), categorical=texts, selection=Selection(weight)
     )
+    if label_value.type == STRING:  # in BigQuery, spaces round a label are part of it
+        classes = tuple(sorted(pc.unique(rows[label].filter(parts == TRAIN)).to_pylist()))
+        check_limit(len(classes), MAX_CLASSES, "classes", "Group some of them.")
+        reader = TextInput(label, classes, is_verbatim=True)
+        request = replace(request, known_label=Label(reader, CLASSIFICATION, classes, "VARCHAR"))
     sources = {
         part: open_source(rows.filter(parts == part), con, ReadOptions())
         for part in set(parts.tolist())
@@ -175,13 +183,10 @@ def _train(job: _Job, options: Options, tells: bool) -> LocalModel:
     seconds = time.perf_counter() - started
     local, judged = LocalModel(model=model, **job.blank), job.parts[max(job.parts)]
     found = results.at_training(model, judged)
-    found["TRAINING_INFO"] = results.training_info(
-        *(
-            results.loss(model, job.parts[own]) if own in job.parts else None
-            for own in (TRAIN, EVAL)
-        ),
-        seconds,
+    trained, held = (
+        results.loss(model, job.parts[own]) if own in job.parts else None for own in (TRAIN, EVAL)
     )
+    found["TRAINING_INFO"] = results.training_info(trained, held, seconds)
     if options.get("ENABLE_GLOBAL_EXPLAIN"):
         found |= explaining.at_training(local, judged)
     return replace(local, results=local.results | found)

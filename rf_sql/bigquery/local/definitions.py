@@ -1,4 +1,4 @@
-"""CREATE, DROP and ALTER. How BigQuery would store a table, and its OPTIONS, have no local effect."""
+"""CREATE, DROP and ALTER. A table's OPTIONS and its manner of storage have no local effect."""
 
 from typing import Any
 
@@ -126,10 +126,9 @@ def _check_storage(session: Session, statement: Any, columns: Named) -> None:
     scope = Scope(session, columns=columns)
     partition, cluster = map(statement.find, (exp.PartitionedByProperty, exp.ClusterProperty))
     if partition and "_PARTITION" not in written(partition.this).upper():
-        key = translate(partition.this, scope)
-        if key.type not in (DATE, DATETIME, TIMESTAMP, INT64) or (
-            isinstance(partition.this, exp.Column) and key.type != DATE
-        ):
+        is_bare = isinstance(partition.this, exp.Column | exp.Identifier | exp.Var)
+        key = translate(exp.column(partition.this.name) if is_bare else partition.this, scope)
+        if key.type not in (DATE, DATETIME, TIMESTAMP, INT64) or (is_bare and key.type != DATE):
             raise RfSqlError("PARTITION BY needs a DATE, a truncated time or RANGE_BUCKET.")
     for column in cluster.expressions if cluster else ():
         translate(column, scope)

@@ -26,7 +26,7 @@ from rf_sql.scoring.install import macro_name
 if TYPE_CHECKING:
     from rf_sql.bigquery.local.session import Session
 
-_SETTINGS = {
+_SETTINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "threshold": ("a number from 0 to 1", lambda own: type(own) in (int, float) and 0 <= own <= 1),
     "thresholds": ("an array of numbers", lambda own: isinstance(own, list) and own),
     "trial_id": ("an INT64", lambda own: type(own) is int),
@@ -85,8 +85,11 @@ class Call:
         return replace(self, local=find_model(self.session.con, trial_name(self.local.name, trial)))
 
 
+Answer = Callable[[Call], Table | str]  # a table, or the SQL of a query
+
+
 class Function(NamedTuple):
-    answer: Callable[[Call], Table | str]  # a table, or the SQL of a query
+    answer: Answer
     settings: tuple[str, ...]
     takes_data: bool
 
@@ -94,9 +97,12 @@ class Function(NamedTuple):
 FUNCTIONS: dict[str, Function] = {}
 
 
-def _registered(*names: str, settings: tuple[str, ...] = (), takes_data: bool = False) -> Any:
-    def register(answer: Callable[[Call], Table | str]) -> None:
+def _registered(
+    *names: str, settings: tuple[str, ...] = (), takes_data: bool = False
+) -> Callable[[Answer], Answer]:
+    def register(answer: Answer) -> Answer:
         FUNCTIONS.update(dict.fromkeys(names, Function(answer, settings, takes_data)))
+        return answer
 
     return register
 
@@ -105,7 +111,7 @@ def ml_table(session: "Session", node: Any, scope: Scope) -> Rows:
     name = called(node)
     if not (function := FUNCTIONS.get(name.removeprefix("ML."))):
         raise RfSqlError(
-            f"{name} is not available locally. These are: ML.{', ML.'.join(FUNCTIONS)}."
+            f"{name} is not available locally. What is available: ML.{', ML.'.join(FUNCTIONS)}."
         )
     queries = [own for own in node.expressions if isinstance(own, exp.Query)]
     if not 1 <= len(queries) <= 1 + function.takes_data:
@@ -190,7 +196,8 @@ def _predict(call: Call) -> str:
     }
     alias = call.scope.new_alias()
     return (
-        f"WITH {alias} AS ({local.prepared(rows.sql, *carried)}) SELECT {_beside(call, outputs, given)} "
+        f"WITH {alias} AS ({local.prepared(rows.sql, *carried)}) SELECT "
+        f"{_beside(call, outputs, given)} "
         f"FROM {macro_name(call.session.con, local.name)}('{alias}')"
     )
 

@@ -72,7 +72,8 @@ class Names:
             ):
                 raise RfSqlError(
                     f"The script makes {target} from {name}, which may be the same table or "
-                    "another. Say which project it runs in, with default_project (--default-project)."
+                    "another. Say which project it runs in, with default_project "
+                    "(--default-project)."
                 )
 
     def schema_of(self, name: Name, claims: bool = False) -> str:
@@ -110,9 +111,11 @@ class Names:
         """The tables and views of a name's dataset, each with its comment if it is a view."""
         found = self._con.execute(
             "SELECT schema_name, name, comment FROM ("
-            "SELECT database_name, schema_name, table_name AS name, NULL AS comment FROM duckdb_tables() "
+            "SELECT database_name, schema_name, table_name AS name, NULL AS comment FROM "
+            "duckdb_tables() "
             "UNION ALL SELECT database_name, schema_name, view_name, coalesce(comment, '') "
-            "FROM duckdb_views() WHERE NOT internal) WHERE database_name = current_database() ORDER BY 2"
+            "FROM duckdb_views() WHERE NOT internal) WHERE database_name = "
+            "current_database() ORDER BY 2"
         ).fetchall()
         return {
             table: comment

@@ -43,7 +43,7 @@ _TYPES = {"error_message": STRING, "importance_weight": FLOAT64} | dict.fromkeys
 
 
 def as_sql(table: Table, label: Label) -> str:
-    """A query that gives the table. A column of nothing but NULL is FLOAT64, unless it is listed."""
+    """A query that gives the table. A column of NULL alone is FLOAT64, unless it is listed."""
     columns = []
     for name, cells in table.items():
         values = alike(list(map(_value, cells)), name)
@@ -179,7 +179,8 @@ def feature_info(con: Connection, source: str, columns: Named) -> Table:
         elif value.type.element.fields:
             index = Value("rf_pair", value.type.element).fields[0][1].sql
             statistics["dimension"] = (
-                f"1 + max(list_max(list_transform({x}, lambda rf_pair: TRY_CAST({index} AS BIGINT))))"
+                f"1 + max(list_max(list_transform({x}, lambda rf_pair: TRY_CAST({index} "
+                f"AS BIGINT))))"
             )
         listed = ", ".join(statistics.get(own, "NULL") for own in _FEATURE_INFO)
         rows.append((name, *con.execute(f"SELECT {listed} FROM {source}").fetchall()[0]))

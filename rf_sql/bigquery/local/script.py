@@ -14,11 +14,11 @@ from rf_sql.bigquery.local.names import Names
 from rf_sql.bigquery.local.session import Session
 from rf_sql.bigquery.local.steps import Step, read_script, statements_in
 from rf_sql.data.connections import Connection, Relation, check_connection, explained
-from rf_sql.errors import RfSqlError, log
+from rf_sql.errors import RfSqlError, log, without_repeats
 
 _SQUEEZED = (
-    "These are a local forest's predictions. BigQuery trains a different forest and squeezes its "
-    "probabilities (to 0.12-0.88 with two classes), so do not pin a test to their values."
+    "These are a local forest's predictions. BigQuery trains a different forest, and squeezes a "
+    "classifier's probabilities (to 0.12-0.88 with two classes), so do not pin a test to values."
 )
 _MOST_TURNS = 10_000
 
@@ -35,7 +35,7 @@ def run_script(
     steps = read_script(sql)
     if any(map(_is_about_model, statements_in(steps))):
         log.warning(_SQUEEZED)
-    with explained():
+    with explained(), without_repeats():
         names = Names(con, default_project, may_write=_changes_database(steps))
         session = Session(con, names, parameters or {}, stand_in)
         with session.running():

@@ -47,7 +47,7 @@ class Session:
             self.con.execute("SET SESSION TimeZone = 'UTC'")
             self.finally_run(f"SET SESSION TimeZone = {DUCKDB.string(zone)}")
             with suppress(duckdb.Error):  # an earlier run on this database has registered it
-                self.con.create_function(FINGERPRINT, _fingerprint, ["BLOB"], "UBIGINT")  # type: ignore[call-overload]
+                self.con.create_function(FINGERPRINT, _fingerprint, ["BLOB"], "UBIGINT")
             try:
                 yield
             finally:

@@ -1,4 +1,4 @@
-"""Which rows train, evaluate and test. The counts are BigQuery's; a random choice of rows is not."""
+"""Which rows train, evaluate and test. The counts are BigQuery's; the rows drawn are not."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,8 @@ def split_rows(options: Options, rows: pa.Table, column: str | None) -> Array:
     if method == "CUSTOM":
         return _as_marked(rows[column], str(column), "NUM_TRIALS" in options)
     if method == "SEQ":
-        order = np.asarray(pc.sort_indices(rows[column], null_placement="at_start"))
+        # Arrow sorts NULL last, and BigQuery trains on those rows.
+        order = np.roll(pc.sort_indices(rows[column]), rows[column].null_count)
     else:
         order = np.random.default_rng(0).permutation(n_rows)
     n_eval, n_test = (0, 0) if method == "NO_SPLIT" else _counts(options, method, n_rows)

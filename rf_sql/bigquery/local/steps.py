@@ -91,7 +91,8 @@ class _Reader:
             if not isinstance(tree, exp.Command):
                 return tree
         raise RfSqlError(
-            f"{' '.join(words[:2]).strip(' ;')} is not available locally, so nothing was run.{_REFUSED.get(word, '')}"
+            f"{' '.join(words[:2]).strip(' ;')} is not available locally, so nothing was "
+            f"run.{_REFUSED.get(word, '')}"
         )
 
     def _until(self, end: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""From the columns of a training query to features: TRANSFORM, then structs and arrays laid flat."""
+"""From the columns of a training query to features: TRANSFORM, then nested values laid flat."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -58,7 +58,10 @@ class TrainingRows:
         return select_items(items, Scope(context, columns=self.columns, learn=self._learnt))
 
     def _learnt(self, statistic: str) -> str:
-        sql = f"SELECT x::VARCHAR, typeof(x) FROM (SELECT {statistic} AS x FROM {self.source} LIMIT 1)"
+        sql = (
+            f"SELECT x::VARCHAR, typeof(x) FROM (SELECT {statistic} AS x FROM "
+            f"{self.source} LIMIT 1)"
+        )
         ((text, kind),) = self._con.execute(sql).fetchall()
         return f"CAST({Value.of(text).sql} AS {kind})"
 
@@ -95,7 +98,8 @@ class TrainingRows:
         else:
             raise RfSqlError(f"The column {name} is {array.type}, which cannot be a feature.")
         found = self._con.execute(
-            f"SELECT key::VARCHAR FROM (SELECT unnest({keys}) AS key FROM {self.source}) WHERE key IS NOT NULL "
+            f"SELECT key::VARCHAR FROM (SELECT unnest({keys}) AS key FROM {self.source}) WHERE "
+            f"key IS NOT NULL "
             f"GROUP BY key ORDER BY count(*) DESC, key ASC LIMIT {_MOST_OF_AN_ARRAY}"
         ).fetchall()
         before, _, after = read.rpartition("{}")
