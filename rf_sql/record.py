@@ -83,6 +83,7 @@ class Summary:
     # As in scikit-learn, a bootstrap drew rows in proportion to their weights.
     drawn_by_weight: bool = False
     imported: bool = False
+    quirks: tuple[str, ...] = ()  # what reading the training file had to put right
 
 
 class Reader(NamedTuple):
@@ -180,7 +181,9 @@ def _digested(model: ModelRecord) -> list[Any]:
             "name": own.name,
             "form": own.form,
             "levels": own.levels,
-            "spelling": {name: getattr(own.spelling, name) for name in spelt},
+            "spelling": {
+                name: value for name, value in vars(own.spelling).items() if value or name in spelt
+            },
             "sentinels": own.sentinels,
             "bounds": own.bounds,
             "pooled_share": own.pooled_share,

@@ -8,9 +8,11 @@ from rf_sql.data.source import Source
 from rf_sql.dialects import BIGQUERY, DUCKDB
 from rf_sql.dialects.text import case_of, distinct_names
 from rf_sql.errors import RfSqlError, log
-from rf_sql.features.columns import Column, fetch
+from rf_sql.features.columns import fetch
 from rf_sql.features.inference import Inference
-from rf_sql.features.inputs import BOOLEAN_LEVELS, ClockInput, DateInput, NumberInput
+from rf_sql.features.inputs import BOOLEAN_LEVELS, ClockInput, DateInput, InputColumn, NumberInput
+from rf_sql.features.recognition import TextColumn
+from rf_sql.features.strays import read_fitting
 
 
 def as_bigquery_table(source: Source) -> Relation:
@@ -26,23 +28,24 @@ def as_bigquery_table(source: Source) -> Relation:
     ):
         columns = list(fetch(source, texts).values())
         inference = Inference(columns, source.options, has_markers=True, delimiter=source.delimiter)
-        values |= {own.name: _typed(own, inference) for own in columns}
+        readers = read_fitting(list(map(inference.input_of, columns)), columns, source)[0]
+        pairs = zip(columns, readers, strict=True)
+        values |= {own.name: _typed(inference.text_of(own), found) for own, found in pairs}
     names = distinct_names(list(map(BIGQUERY.legal_name, values)))
     if changed := [
         f"{old!r} is {new}" for old, new in zip(values, names, strict=True) if old != new
     ]:
         log.warning(f"BigQuery cannot hold some characters in a name, so {', '.join(changed[:8])}.")
-    pairs = zip(values.values(), names, strict=True)
+    named = zip(values.values(), names, strict=True)
     with explained():
         return source.relation.project(
-            ", ".join(f"{sql} AS {DUCKDB.identifier(name)}" for sql, name in pairs)
+            ", ".join(f"{sql} AS {DUCKDB.identifier(name)}" for sql, name in named)
         )
 
 
-def _typed(column: Column, inference: Inference) -> str:
-    name, text = DUCKDB.identifier(column.name), inference.texts[column.name]
-    found = inference.input_of(column)
-    value = found.read_sql(name, DUCKDB, column.family)
+def _typed(text: TextColumn, found: InputColumn) -> str:
+    name = DUCKDB.identifier(text.name)
+    value = found.read_sql(name, DUCKDB, "text")
 
     def holds(pattern: str) -> bool:
         return bool(

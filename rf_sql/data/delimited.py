@@ -9,20 +9,27 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import clevercsv
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from rf_sql.data import grid
+from rf_sql.data.extra_rows import before_removal, extra_rows, without_rows
 from rf_sql.data.options import ReadOptions
+from rf_sql.data.source import Sheet
 from rf_sql.data.spool import spool
 from rf_sql.dialects.spelling import SPACES
 from rf_sql.errors import RfSqlError
 
 _SNIFFED_CHARACTERS = 8_000
+_LONGEST_SNIFFED = 10_000  # of one line
+_MOST_SHORT_LINES = 10_000
+_COUNTED_COLUMNS = 500
 _BLOCK_BYTES = 16 * 2**20  # also the longest row
 
 
@@ -30,14 +37,16 @@ class DelimitedFile:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path, self._options, self._where = path, options, repr(str(path))
         self._n_empty = 0
-        self._footer: list[tuple[int, str]] = []
+        self._footer: list[str] = []
+        self._short_lines: list[pyarrow.csv.InvalidRow] = []  # titles or a footer, or else faults
+        self._ragged_lines: list[int] = []  # the numbers of all the lines that Arrow skipped
+        self._empty_rows = [np.empty(0, int)]  # among those that it gave
         self._bad_line: str | None = None
         self._total = False
         self._filled: set[str] = set()
         self.delimiter = options.delimiter or ","
 
-    def read(self) -> tuple[pa.Table, list[str]]:
-        """The rows, and the columns in use."""
+    def read(self) -> Sheet:
         try:
             return self._read()
         except (UnicodeError, pa.ArrowInvalid) as error:
@@ -52,17 +61,35 @@ class DelimitedFile:
         except (OSError, EOFError, csv.Error, clevercsv.Error) as error:
             raise RfSqlError(f"Cannot read {self._where}: {error}.") from error
 
-    def _read(self) -> tuple[pa.Table, list[str]]:
+    def _read(self) -> Sheet:
         head, skipped, line_ends = self._head()
         layout = grid.find_layout(head, self._options, self._where)
-        names = grid.column_names(layout.names)
+        names, skip = grid.column_names(layout.names), skipped + line_ends[layout.first_row]
         schema = pa.schema([(name, pa.string()) for name in names])
-        batches = self._batches(schema, skipped + line_ends[layout.first_row], head)
-        rows = spool(batches, schema)
-        footer = [text for _, text in self._footer]
-        grid.report_dropped(self._where, empty=self._n_empty, footer=footer, total=self._total)
-        kept = zip(names, layout.names, strict=True)
-        return rows, [name for name, given in kept if given or name in self._filled]
+        rows = spool(self._batches(schema, skip, head, layout), schema)
+        extra, quirks = extra_rows(rows, layout, self._where)
+        # The lines that are not among `rows`, counted from the first line below the header.
+        ragged = np.array(self._ragged_lines, int) - skip - 1
+        gone = np.union1d(ragged, before_removal(np.concatenate(self._empty_rows), ragged))
+        for line in self._short_lines:
+            next_row = line.number - skip - 1 - np.searchsorted(gone, line.number - skip - 1)
+            if next_row >= len(rows) and grid.filled(self._cells(line)) == [0]:
+                self._footer.append(line.text)
+            elif next_row not in extra:
+                raise RfSqlError(f"{self._where}: {self._ragged(line)}")
+        grid.report_dropped(
+            self._where, empty=self._n_empty, footer=self._footer, total=self._total
+        )
+
+        def line_of(row: int) -> int:
+            row = before_removal(row, extra)
+            above = (pc.count_substring(own[:row], "\n") for own in rows.columns[:_COUNTED_COLUMNS])
+            n_breaks = sum(pc.sum(own).as_py() or 0 for own in above)  # inside quoted values
+            return int(skip + 1 + before_removal(row, gone) + n_breaks)
+
+        kept = [i for i, name in enumerate(names) if layout.names[i] or name in self._filled]
+        table = rows.select(kept)
+        return Sheet(without_rows(table, extra) if extra else table, line_of, quirks)
 
     def _head(self) -> tuple[list[list[str]], int, list[int]]:
         """The first rows, the lines skipped above them, and the line count before each row."""
@@ -76,7 +103,10 @@ class DelimitedFile:
         if self._options.delimiter is None:
             ends = itertools.accumulate(map(len, lines))
             count = max(5, sum(end < _SNIFFED_CHARACTERS for end in ends))
-            sample = "".join(line for line in lines[:count] if line.strip()).replace("\0", "")
+            cut = (
+                own[:_LONGEST_SNIFFED].rstrip("\n") + "\n" for own in lines[:count] if own.strip()
+            )
+            sample = "".join(cut).replace("\0", "")
             found = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|") if sample else None
             self.delimiter = (found and found.delimiter) or ","
         if declared := re.match(r"sep=.\n", text):  # Excel's hint, which is not a row
@@ -87,7 +117,7 @@ class DelimitedFile:
         return [row for row, _ in rows], skip, [0, *(end for _, end in rows)]
 
     def _batches(
-        self, schema: pa.Schema, skip: int, head: list[list[str]]
+        self, schema: pa.Schema, skip: int, head: list[list[str]], layout: grid.Layout
     ) -> Iterator[pa.RecordBatch]:
         """The rows of data. Each batch is held back until it is known not to be the last."""
         compression = "gzip" if self._path.suffix.lower() == ".gz" else None
@@ -105,7 +135,7 @@ class DelimitedFile:
                     delimiter=self.delimiter,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=self._on_ragged_line,
+                    invalid_row_handler=partial(self._on_ragged_line, max(layout.title_width, 1)),
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=schema, null_values=[""], strings_can_be_null=True
@@ -115,27 +145,27 @@ class DelimitedFile:
             if re.search("Empty CSV file|Could not skip initial", str(error)):
                 return  # a header and no rows
             raise
-        previous, n_read, n_to_last_row = None, 0, 0
+        previous, n_read = None, 0
         for batch in reader:
-            in_use = self._rows_in_use(batch)
-            if len(indexes := pc.indices_nonzero(in_use)):
+            in_use = self._rows_in_use(batch, layout)
+            if in_use.true_count:
                 if previous is not None:
                     yield previous
-                previous = batch if len(indexes) == len(batch) else batch.filter(in_use)
-                n_to_last_row = n_read + indexes[-1].as_py() + 1
-            self._n_empty += len(batch) - len(indexes)
+                previous = batch.filter(in_use) if in_use.false_count else batch
+            self._empty_rows.append(n_read + np.flatnonzero(~np.asarray(in_use)))
+            self._n_empty += in_use.false_count
             n_read += len(batch)
-        if self._footer and self._footer[0][0] <= skip + n_to_last_row:
-            raise RfSqlError(f"{self._where}: {self._ragged(*self._footer[0], 1, len(schema))}")
         if previous is not None:
             yield self._without_total(previous, head)
 
-    def _rows_in_use(self, batch: pa.RecordBatch) -> pa.Array:
+    def _rows_in_use(self, batch: pa.RecordBatch, layout: grid.Layout) -> pa.Array:
         """Which rows hold more than spaces. It also notes which columns do."""
         in_use = pa.repeat(False, len(batch))
-        for name, column in zip(batch.schema.names, batch.columns, strict=True):
-            if name in self._filled and not in_use.false_count:
+        for place, name in enumerate(batch.schema.names):
+            is_known = name in self._filled or (layout.names[place] and len(self._filled) > 2)
+            if is_known and not in_use.false_count:
                 continue
+            column = batch.column(place)
             has_text = pc.not_equal(pc.utf8_trim(column, SPACES), "").fill_null(False)
             in_use = pc.or_(in_use, has_text)
             if has_text.true_count:
@@ -152,25 +182,28 @@ class DelimitedFile:
         if len(grid.filled(last)) == 1 and sum(len(grid.filled(row)) == 1 for row in head) <= 1:
             note = last[grid.filled(last)[0]]
             if len(self._filled) > 2 and len(note.split()) > 2:
-                self._footer.insert(0, (0, note))
+                self._footer.append(note)
                 return batch[:-1]
         self._total = grid.is_total(last, [row for row in head if row != last])
         return batch[:-1] if self._total else batch
 
-    def _on_ragged_line(self, line: pyarrow.csv.InvalidRow) -> str:
-        cells = next(csv.reader([line.text], delimiter=self.delimiter), [])
-        if not grid.filled(cells):
-            self._n_empty += not self._footer
-        elif grid.filled(cells) == [0]:
-            self._footer.append((line.number, line.text))  # allowed only below the table
+    def _cells(self, line: pyarrow.csv.InvalidRow) -> list[str]:
+        return next(csv.reader([line.text], delimiter=self.delimiter), [])
+
+    def _on_ragged_line(self, title_width: int, line: pyarrow.csv.InvalidRow) -> str:
+        self._ragged_lines.append(line.number)
+        if not (cells := grid.filled(self._cells(line))):
+            self._n_empty += not self._short_lines
+        elif len(cells) <= title_width and len(self._short_lines) < _MOST_SHORT_LINES:
+            self._short_lines.append(line)
         else:
-            counts = line.actual_columns, line.expected_columns
-            self._bad_line = self._ragged(line.number, line.text, *counts)
+            self._bad_line = self._ragged(line)
             return "error"
         return "skip"
 
-    def _ragged(self, number: int, text: str, found: int, wanted: int) -> str:
+    def _ragged(self, line: pyarrow.csv.InvalidRow) -> str:
         return (
-            f"line {number:,} has {found} value(s) where the table has {wanted} columns: "
-            f"{text[:80]!r}. Mend the line, or set --delimiter (now {self.delimiter!r}) or --skip."
+            f"line {line.number:,} has {line.actual_columns} value(s) where the table has "
+            f"{line.expected_columns} columns: {line.text[:80]!r}. Mend the line, or set "
+            f"--delimiter (now {self.delimiter!r}) or --skip."
         )

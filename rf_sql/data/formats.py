@@ -127,16 +127,16 @@ def _file(path: Path, con: Connection, options: ReadOptions) -> Source:
         if suffix in _WORKBOOKS:
             from rf_sql.data.workbook import read_workbook
 
-            cells = read_workbook(path, options)
-            check_names(cells.column_names, title)
-            return Source(con.from_arrow(cells), con, options, title, has_markers=True)
-        from rf_sql.data.delimited import DelimitedFile
+            sheet, delimiter = read_workbook(path, options), None
+        else:
+            from rf_sql.data.delimited import DelimitedFile
 
-        file = DelimitedFile(path, options)
-        rows, names = file.read()
-        check_names(names, title)
-        relation = con.from_arrow(rows.select(names))
-        return Source(relation, con, options, title, has_markers=True, delimiter=file.delimiter)
+            file = DelimitedFile(path, options)
+            sheet, delimiter = file.read(), file.delimiter
+        check_names(sheet.table.column_names, title)
+        relation = con.from_arrow(sheet.table)
+        found = Source(relation, con, options, title, has_markers=True, delimiter=delimiter)
+        return replace(found, quirks=sheet.quirks, read_from=(relation, sheet))
 
 
 def _literal(path: Path) -> str:

@@ -23,6 +23,10 @@ class ReadOptions:
     default_na: bool = _declare(True, "Whether NA, N/A, null, ? and the like mean missing.")
     decimal: str | None = _declare(None, "The decimal mark in numbers: '.' or ','.")
     date_format: Sequence[str] = _declare((), "A date format, such as %d/%m/%Y. Can be repeated.")
+    latest_year: int | None = _declare(
+        None, "The latest year that two digits, as in 1/6/55, can mean."
+    )
+    coerce: bool = _declare(False, "Whether values that do not fit their column count as missing.")
 
     def __post_init__(self) -> None:
         for name in ("na", "date_format"):
@@ -36,6 +40,7 @@ class ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise RfSqlError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         check_count("skip", self.skip, 0)
+        check_count("latest_year", self.latest_year, 100)
 
     @property
     def markers(self) -> tuple[str, ...]:

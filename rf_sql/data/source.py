@@ -1,10 +1,10 @@
 """DATA as a DuckDB relation, with what is known about it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from rf_sql.data.connections import Connection, Relation, explained
 from rf_sql.data.options import ReadOptions
@@ -17,6 +17,14 @@ ATTACHED = "_rf_sql_attached"  # an Arrow table that a query is given
 _PLACE = '"rf_sql place"'
 
 
+class Sheet(NamedTuple):
+    """The table in a text file or a workbook."""
+
+    table: Any  # in Arrow
+    line_of: Callable[[int], int]  # from the index of a row
+    quirks: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Source:
     relation: Relation
@@ -27,6 +35,19 @@ class Source:
     has_markers: bool = False  # a text file or workbook, where "NA" stands for missing
     delimiter: str | None = None
     is_stored: bool = False  # a table, a file or a frame, which costs little to scan again
+    quirks: tuple[str, ...] = ()  # what reading a file had to put right
+    read_from: tuple[Relation, Sheet] | None = None
+
+    @property
+    def sheet(self) -> Sheet | None:
+        """The cells of a text file or workbook, as long as the relation is still all of them."""
+        return self.read_from[1] if self.read_from and self.read_from[0] is self.relation else None
+
+    def place_of(self, row: int) -> str:
+        """Where a row is, for a message. A sample or a glob no longer knows."""
+        if self.sheet:
+            return f" (line {self.sheet.line_of(row):,})"
+        return "" if self.read_from else f" (row {row + 1:,})"
 
     @cached_property
     def types(self) -> dict[str, str]:

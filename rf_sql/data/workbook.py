@@ -4,15 +4,18 @@ import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from rf_sql.data import grid
+from rf_sql.data.extra_rows import extra_rows
 from rf_sql.data.options import ReadOptions
+from rf_sql.data.source import Sheet
 from rf_sql.errors import RfSqlError, log, suggestion
 
 
-def read_workbook(path: Path, options: ReadOptions) -> pa.Table:
+def read_workbook(path: Path, options: ReadOptions) -> Sheet:
     where = repr(str(path))
     cells = _sheet(path, options.sheet)[options.skip or 0 :]
     texts = [[_text(cell) for cell in row] for row in cells]
@@ -22,12 +25,18 @@ def read_workbook(path: Path, options: ReadOptions) -> pa.Table:
     total = bool(rows) and grid.is_total(texts[rows[-1]], [texts[i] for i in rows[:-1]])
     grid.report_dropped(where, empty=empty, footer=(), total=total)
     rows = rows[: len(rows) - total]
+    as_text = [
+        pa.array([texts[row][i] for row in rows], pa.string()) for i in range(len(layout.names))
+    ]
+    extra, quirks = extra_rows(pa.table(as_text, names=layout.names), layout, where)
+    rows = np.delete(rows, extra).tolist()
     columns = [
         (name, _column([cells[row][i] for row in rows]))
         for i, name in enumerate(grid.column_names(layout.names))
         if layout.names[i] or any(texts[row][i] for row in rows)
     ]
-    return pa.table([column for _, column in columns], names=[name for name, _ in columns])
+    table = pa.table([column for _, column in columns], names=[name for name, _ in columns])
+    return Sheet(table, lambda row: rows[row] + (options.skip or 0) + 1, quirks)
 
 
 def _sheet(path: Path, name: str | None) -> list[list[Any]]:

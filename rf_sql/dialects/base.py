@@ -1,6 +1,7 @@
 """What the compiler asks of an engine. Each dialect overrides only what differs from this."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
@@ -133,6 +134,16 @@ class Dialect(ABC):
 
     def text(self, column: str) -> str:
         return f"{self.trim}({self.printed(column)}, {self.string(SPACES)})"
+
+    def composed(self, text: str, levels: Sequence[str]) -> str:
+        """The text in Unicode's composed form, at least where it is one of the levels."""
+        pairs = ((unicodedata.normalize("NFD", level), level) for level in levels)
+        arms = [
+            (self.exact(self.string(apart)), self.string(level))
+            for apart, level in pairs
+            if apart != level
+        ]
+        return case_of(self.exact(text), arms, text)
 
     def exact(self, text: str) -> str:
         """Text in a form that equals only itself, under any collation."""

@@ -60,6 +60,9 @@ class BigQuery(Dialect):
         starts = "|".join(self.type_names[family] for family in families)
         return self.matches(f"FORMAT('%T', {column})", f"^({starts})")
 
+    def composed(self, text: str, levels: Sequence[str]) -> str:
+        return f"NORMALIZE({text})"
+
     def place_of_text(self, text: str, levels: Sequence[str]) -> str:
         """Text that has been through BYTES has no collation."""
         return super().place_of_text(f"SAFE_CONVERT_BYTES_TO_STRING(CAST({text} AS BYTES))", levels)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import ClassVar
 
 from rf_sql.dialects import base
 from rf_sql.dialects.base import Dialect, Refuse
 from rf_sql.dialects.spelling import (
+    DATE_ENDINGS,
     ENDS_IN_ZONE,
     GROUP_MARKS,
     ISO_DATE,
@@ -14,6 +16,7 @@ from rf_sql.dialects.spelling import (
     WITHOUT_SECONDS,
     Spelling,
     number_pattern,
+    without_unit,
 )
 from rf_sql.dialects.text import case_of, concatenated
 
@@ -73,6 +76,9 @@ class DuckDB(Dialect):
         types = "|".join(self.type_names[family] for family in families)
         return f"regexp_full_match(typeof({column}), '{types}')"
 
+    def composed(self, text: str, levels: Sequence[str]) -> str:
+        return f"nfc_normalize({text})"
+
     def exact(self, text: str) -> str:
         return f"encode({text})"
 
@@ -112,17 +118,20 @@ class DuckDB(Dialect):
         return super().place_of_number(number, codes)
 
     def parse_number(self, column: str, spelling: Spelling) -> list[str]:
-        first = f"TRY_CAST({column}::VARCHAR AS DOUBLE)"
-        return [
-            first if spelling.is_plain else self._formatted_number(column, spelling),
-            f"TRY_CAST({self.text(column)} AS DOUBLE)",
-        ]
+        formatted = [] if spelling.is_plain else [self._formatted_number(column, spelling)]
+        if spelling.coerces:  # a cast alone would take 1_000, which other engines make missing
+            return formatted + super().parse_number(column, spelling)
+        first = formatted or [f"TRY_CAST({column}::VARCHAR AS DOUBLE)"]
+        return [*first, f"TRY_CAST({self.text(column)} AS DOUBLE)"]
+
+    def _replaced(self, text: str, change: tuple[str, ...]) -> str:
+        return f"regexp_replace({text}, {', '.join(map(self.string, change))})"
 
     def _formatted_number(self, column: str, spelling: Spelling) -> str:
         text = f"replace({self.text(column)}, '\u2212', '-')"
         if spelling.unit:
-            text = self.text(f"replace({text}, {self.string(spelling.unit)}, '')")
-        text = f"regexp_replace({text}, {', '.join(map(self.string, LEDGER_MINUS))})"
+            text = self._replaced(text, without_unit(spelling.unit))
+        text = self._replaced(text, LEDGER_MINUS)
         # With a decimal comma, "2.500" can only mean thousands, whether training saw any or not.
         pattern = number_pattern(spelling.decimal, spelling.grouped or spelling.decimal == ",")
         marks = spelling.decimal + GROUP_MARKS + ("," if spelling.decimal == "." else ".")
@@ -136,13 +145,23 @@ class DuckDB(Dialect):
             (self.matches(text, ENDS_IN_ZONE), f"epoch_us(TRY_CAST({whole} AS TIMESTAMPTZ))"),
             (self.matches(text, f"^{ISO_DATE}$"), f"epoch_us(TRY_CAST({text} AS TIMESTAMP))"),
         ]
-        attempts = [case_of("", iso)]
-        if pattern := spelling.pattern:
-            parsed = f"epoch_us(try_strptime({text}, {self.string(pattern)}))"
-            # strptime would read 1/2/24 under %Y as the year 24.
-            guarded = case_of("", [(self.matches(text, "[0-9]{4}"), parsed)])
-            attempts.insert(0, guarded if "%Y" in pattern else parsed)
-        return list(map(self.seconds, attempts))
+        patterns = filter(None, (spelling.pattern, *spelling.other_patterns))
+        attempts = [self._by_pattern(text, own, spelling.latest_year) for own in patterns]
+        return list(map(self.seconds, [*attempts, case_of("", iso)]))
+
+    def _by_pattern(self, text: str, pattern: str, latest_year: int | None) -> str:
+        """Microseconds since 1970 began in UTC."""
+        if "%b" in pattern.lower() and not re.search("%d(st|nd|rd|th)", pattern):
+            text = self._replaced(text, (*DATE_ENDINGS, "g"))
+        parsed = f"epoch_us(try_strptime({text}, {self.string(pattern)}))"
+        if "%Y" in pattern:  # strptime would read 1/2/24 under %Y as the year 24
+            return case_of("", [(self.matches(text, "[0-9]{4}"), parsed)])
+        if "%y" not in pattern or latest_year is None:
+            return parsed
+        # strptime reads 55 as 2055. If the latest year is 2028, (2028 - 2055) / 100 floors to -1.
+        moment = f"make_timestamp({parsed})"
+        centuries = f"floor(({latest_year} - year({moment})) / 100)::INTEGER"
+        return f"epoch_us({moment} + to_centuries({centuries}))"
 
     def instant(self, column: str, family: str, zoned: bool, refuse: Refuse) -> str:
         value = f"{column}::{'TIMESTAMPTZ' if family == base.ZONED else 'TIMESTAMP'}"
@@ -156,10 +175,9 @@ class DuckDB(Dialect):
         }
 
     def parse_clock(self, column: str, spelling: Spelling) -> list[str]:
-        text, pattern = self.text(column), spelling.pattern
-        by_pattern = (
-            [f"epoch(try_strptime({text}, {self.string(pattern)})::TIME)"] if pattern else []
-        )
+        text = self.text(column)
+        patterns = map(self.string, filter(None, (spelling.pattern, *spelling.other_patterns)))
+        by_pattern = [f"epoch(try_strptime({text}, {own})::TIME)" for own in patterns]
         return [*by_pattern, f"epoch(TRY_CAST({text} AS INTERVAL))"]
 
 
@@ -175,4 +193,4 @@ class _InstalledDuckDB(DuckDB):
 
 
 DUCKDB, INSTALLED_DUCKDB = DuckDB(), _InstalledDuckDB()
-family_of = DUCKDB.family_of
+family_of = lru_cache(64)(DUCKDB.family_of)

@@ -60,7 +60,7 @@ def _holds_only_numbers(frame: Any) -> bool:
     types = frame.schema.types if hasattr(frame, "column_names") else set(frame.dtypes)
     return all(
         str(own).lower().startswith(("int", "uint", "float", "double"))
-        and "interval" not in str(own)
+        and not any(word in str(own) for word in ("interval", "128"))
         for own in types
     )
 

@@ -79,7 +79,7 @@ class _Forest(_WithParameters):
             matrix = earlier.reader.feature_matrix(list(table.values))
             bagging = Fitter(table, self.n_jobs).bagging(parameters)
             fit = Fit(earlier, to_ranks(matrix, earlier.forest.cuts), table.y, bagging)
-        model, oob = assess(fit, out_of_bag=bool(self.oob_score))
+        model, oob = assess(fit, out_of_bag=bool(self.oob_score), every_row=True)
         self.model_ = Model.of(model)
         self._row_weights = row_weights(parameters, table.label, table.y, table.weights)
         for stale in ("oob_score_", "oob_decision_function_", "oob_prediction_"):

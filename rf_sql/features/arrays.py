@@ -63,11 +63,9 @@ def frame_columns(frame: Any, names: Sequence[str]) -> list[Column]:
     if isinstance(frame, np.ndarray):
         frame = pa.table(list(map(as_arrow, names, frame.T)), names=places)
     elif hasattr(frame, "set_axis"):
-        frame = frame.set_axis(places, axis=1)
-    else:
-        frame = pa.table(frame).rename_columns(places)
+        frame = frame.set_axis(names, axis=1)
     con = scratch()
-    found = fetch(Source(frame_relation(frame, con), con), places).values()
+    found = fetch(Source(frame_relation(frame, con, places), con), places).values()
     return [column._replace(name=name) for column, name in zip(found, names, strict=True)]
 
 
@@ -86,7 +84,7 @@ def inputs_as_typed(columns: Sequence[Column]) -> tuple[InputColumn, ...]:
 
     def input_of(column: Column) -> InputColumn:
         if column.family == "text":
-            text = inference.texts[column.name]
+            text = inference.text_of(column)
             is_numbers = len(text.values) and text.as_number["."].all() and not text.unit
             found = inference.input_of(column) if is_numbers else category_of(text)
             is_insisted = column.sql_type.startswith("ENUM")

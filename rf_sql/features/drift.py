@@ -13,10 +13,12 @@ from rf_sql.errors import log
 from rf_sql.features.columns import Column
 from rf_sql.features.inputs import CATEGORY, CodeInput, InputColumn
 from rf_sql.forest.arrays import Array
+from rf_sql.parallel import slices
 
 _MANY = 0.1
 _FEWEST_TO_JUDGE = 10
 _MOST_NOTICES = 8
+_COLUMNS_A_QUERY = 50
 _MOST_JUDGED = 10_000
 MISSING, UNSEEN, OUTSIDE = 1, 2, 3  # the states of a value
 
@@ -65,21 +67,30 @@ def notice_drift(
 ) -> None:
     if not len(values[0]):
         return
-    rows, given = np.arange(0, len(values[0]), -(-len(values[0]) // _MOST_JUDGED)), {}
-    for i, (own, column) in enumerate(zip(inputs, columns, strict=True)):
-        given[f"value{i}"] = values[i][rows].astype(np.float64)
-        if own.kind == CATEGORY:
-            given[f"cell{i}"] = column.cells.take(rows)
-    selected = (
-        f"{state_sql(own, f'value{i}', f'cell{i}')} AS state{i}" for i, own in enumerate(inputs)
-    )
-    states = row_by_row(given, ", ".join(selected))
-    found = (_finding(own, states[i], given.get(f"cell{i}")) for i, own in enumerate(inputs))
-    findings = list(filter(None, found))
+    rows = np.arange(0, len(values[0]), -(-len(values[0]) // _MOST_JUDGED))
+    suspects = [
+        (own, column.cells.take(rows) if own.kind == CATEGORY else None, judged)
+        for own, column, whole in zip(inputs, columns, values, strict=True)
+        if _may_be_remarkable(own, judged := whole[rows].astype(np.float64))
+    ]
+    findings: list[str] = []
+    for part in slices(len(suspects), _COLUMNS_A_QUERY):
+        given, selected = {}, []
+        for i, (own, cells, judged) in enumerate(suspects[part]):
+            given |= {f"value{i}": judged} | ({} if cells is None else {f"cell{i}": cells})
+            selected.append(f"{state_sql(own, f'value{i}', f'cell{i}')} AS state{i}")
+        states = zip(suspects[part], row_by_row(given, ", ".join(selected)), strict=True)
+        findings += filter(None, (_finding(own, found, cells) for (own, cells, _), found in states))
     for finding in findings[:_MOST_NOTICES]:
         log.warning(finding)
     if len(findings) > _MOST_NOTICES:
         log.warning(f"{len(findings) - _MOST_NOTICES:,} more columns differ in such ways.")
+
+
+def _may_be_remarkable(own: InputColumn, values: Array) -> bool:
+    """Each finding needs over a tenth of the values to be unread or out of bounds."""
+    low, high = own.bounds or (-np.inf, len(own.levels) - 1 if own.levels else np.inf)
+    return bool(np.mean((low <= values) & (values <= high)) < 1 - _MANY + 1e-9)
 
 
 def _finding(own: InputColumn, states: Array, cells: Any) -> str | None:

@@ -1,7 +1,9 @@
 """Decides what each column is: a number, a category or a time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -10,6 +12,7 @@ from rf_sql.data.options import ReadOptions
 from rf_sql.dialects.spelling import DEFAULT_MARKERS, Spelling
 from rf_sql.errors import RfSqlError, log
 from rf_sql.features.columns import Column, read_values
+from rf_sql.features.date_text import as_times
 from rf_sql.features.inputs import (
     BOOLEAN_LEVELS,
     BOOLEAN_PAIRS,
@@ -22,7 +25,8 @@ from rf_sql.features.inputs import (
     TextInput,
 )
 from rf_sql.features.levels import common_levels
-from rf_sql.features.recognition import TextColumn, as_numbers, as_times, evident_decimal
+from rf_sql.features.number_text import NumberText, as_numbers, evident_decimal
+from rf_sql.features.recognition import TextColumn
 from rf_sql.forest.arrays import Array
 
 _FORMS: dict[str | None, type[InputColumn]] = {
@@ -45,40 +49,63 @@ class Inference:
         has_markers: bool = False,
         delimiter: str | None = None,
     ) -> None:
-        self._options, self._delimiter = options, delimiter
+        self.options, self._delimiter = options, delimiter
         defaults = DEFAULT_MARKERS if has_markers and options.default_na else ("",)
         self._markers = (*defaults, *options.markers)
-        self.texts = {
-            column.name: TextColumn(column.name, column.cells, self._markers)
-            for column in columns
-            if column.family == "text"
-        }
-        self._decimal = options.decimal or evident_decimal(self.texts.values())
+        self._columns = [column for column in columns if column.family == "text"]
+        self._texts: dict[str, NumberText] = {}
 
-    def input_of(self, column: Column, *, categorical: bool = False) -> InputColumn:
-        """The input that a column of a supported type makes."""
+    def text_of(self, column: Column) -> NumberText:
+        if column.name not in self._texts:
+            self._texts[column.name] = NumberText(column.name, column.cells, self._markers)
+        return self._texts[column.name]
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        marked = filter(_may_hold_a_mark, self._columns)
+        return self.options.decimal or evident_decimal(map(self.text_of, marked))
+
+    def input_of(
+        self, column: Column, *, categorical: bool = False, lenient: bool = False
+    ) -> InputColumn:
+        """The input that a column of a supported type makes. It refuses any stray values.
+
+        `lenient` takes text for numbers or dates even if only just over half of it is.
+        """
         if column.family == "boolean":
             return BooleanInput(column.name, BOOLEAN_LEVELS)
         if column.family != "text":
             spelling = Spelling(tuple(dict.fromkeys([*DEFAULT_MARKERS, *self._markers])))
             zoned = column.family == "zoned"
             found = _FORMS[column.family](column.name, spelling=spelling, zoned=zoned)
-        elif categorical and not _all_whole(self.texts[column.name]):
-            return category_of(self.texts[column.name])
+        elif categorical and not _all_whole(self.text_of(column)):
+            return category_of(self.text_of(column))
         else:
-            text = self.texts[column.name]
+            text = self.text_of(column)
             is_enum = not column.sql_type.startswith("VARCHAR")
-            parsed = None if is_enum or text.gaps.all() else self._parsed(text)
+            parsed = (
+                None
+                if is_enum or text.gaps.all()
+                else self._parsed(text, lenient or self.options.coerce)
+            )
             found = parsed or category_of(text)
         if not isinstance(found, NumberInput):
             return found
-        found = replace(found, sentinels=self._options.sentinels)
+        found = replace(found, sentinels=self.options.sentinels)
         return _as_codes(found, column) if categorical else found
 
-    def _parsed(self, text: TextColumn) -> InputColumn | None:
-        if self._options.date_format and (dated := as_times(text, self._options)):
+    def _parsed(self, text: NumberText, lenient: bool) -> InputColumn | None:
+        if self.options.date_format and (dated := as_times(text, self.options, lenient)):
             return dated
-        return as_numbers(text, self._decimal, self._delimiter) or as_times(text, self._options)
+        found = as_numbers(text, lambda: self._decimal, self._delimiter, lenient)
+        return found or (
+            None if self.options.date_format else as_times(text, self.options, lenient)
+        )
+
+
+def _may_hold_a_mark(column: Column) -> bool:
+    """A glance at Arrow's bytes, which spares a wide table of whole numbers a closer look."""
+    return any(re.search(b"[.,]", chunk.buffers()[-1] or b"") for chunk in column.cells.chunks)
 
 
 def _all_whole(text: TextColumn) -> bool:
@@ -96,7 +123,8 @@ def category_of(text: TextColumn) -> InputColumn:
     levels = tuple(values[kept])
     if len(levels) > len({level.lower() for level in levels}):
         log.warning(f"Column {text.name!r} has levels that differ only by case. They stay apart.")
-    return TextInput(text.name, levels, pooled_share=_share_left(text.counts, kept))
+    found = TextInput(text.name, levels, pooled_share=_share_left(text.counts, kept))
+    return found if text.is_ascii else found.respelt(composes=True)
 
 
 def _as_codes(number: InputColumn, column: Column) -> InputColumn:

@@ -58,9 +58,10 @@ class InputColumn(ABC):
 
     def with_options(self, options: ReadOptions) -> Self:
         """This input with the spelling that the user gives for some data."""
+        found = self.respelt(coerces=True) if options.coerce and self.kind != CATEGORY else self
         if not options.na:
-            return self
-        return self.respelt(markers=(*self.spelling.markers, *options.markers))
+            return found
+        return found.respelt(markers=(*self.spelling.markers, *options.markers))
 
     def read_sql(self, column: str, dialect: Dialect = DUCKDB, family: str | None = None) -> str:
         """Where the family of the column's type is not given, the engine picks the branch."""
@@ -100,6 +101,8 @@ class InputColumn(ABC):
         """The first attempt that parses. Failing all, a marker is missing and the rest is wrong."""
         is_value = f"NOT {dialect.is_marker(column, self.spelling.markers)}"
         otherwise = case_of("", [(is_value, self._failure(column, dialect))])
+        if self.spelling.coerces:
+            otherwise = dialect.as_double("NULL")
         return f"COALESCE({', '.join(attempts)}, {otherwise})" if attempts else otherwise
 
     def _failure(self, column: str, dialect: Dialect, remedy: str = "") -> str:
@@ -120,10 +123,11 @@ class InputColumn(ABC):
 class NumberInput(InputColumn):
     form, kind = "number", NUMBER
     _wanted = "a number"
-    _remedy = "Mend it, or pass --na for a marker or --decimal for another mark"
+    _remedy = "Mend it, or pass --coerce to make it missing or --decimal for another mark"
 
     def read_sql(self, column: str, dialect: Dialect = DUCKDB, family: str | None = None) -> str:
-        if dialect.try_cast and self.spelling.is_plain and family is None:
+        is_plain = self.spelling.is_plain and not self.spelling.coerces
+        if dialect.try_cast and is_plain and family is None:
             # The short way, for there may be thousands of such columns. Inside CASE, unlike
             # COALESCE, DuckDB does not compute the costly parts ahead for all rows.
             cast = f"{dialect.try_cast}({column} AS {dialect.double_type})"
@@ -180,6 +184,7 @@ class TextInput(InputColumn):
 
     def _branches(self, column: str, dialect: Dialect) -> Branches:
         text = dialect.printed(column) if self.is_verbatim else dialect.text(column)
+        text = dialect.composed(text, self.levels) if self.spelling.composes else text
         found = dialect.place_of_text(text, self.levels)
         if self.is_verbatim:
             is_value = f"NOT {dialect.is_marker(column, self.spelling.markers)}"
@@ -232,12 +237,14 @@ class DateInput(InputColumn):
     form, kind = "date", TIME
     meaning = "seconds since 1970 began in UTC"
     _wanted = "a date"
-    _remedy = "Mend it, or pass --date-format or --na"
+    _remedy = "Mend it, or pass --date-format, or --coerce to make it missing"
 
     def with_options(self, options: ReadOptions) -> Self:
         found = super().with_options(options)
+        if options.latest_year:
+            found = found.respelt(latest_year=options.latest_year)
         if options.date_format and self.spelling.pattern not in options.date_format:
-            return found.respelt(pattern=options.date_format[0])
+            return found.respelt(pattern=options.date_format[0], other_patterns=())
         return found
 
     def _branches(self, column: str, dialect: Dialect) -> Branches:

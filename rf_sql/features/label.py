@@ -1,6 +1,7 @@
 """The column that a model predicts, and the names of the columns that hold its predictions."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from rf_sql.dialects.text import distinct_names
@@ -58,7 +59,11 @@ class Label:
 
     def find_class(self, given: object) -> int | None:
         """The index of a class given as a value or as text."""
-        text = str(given)
+        text = (
+            unicodedata.normalize("NFC", str(given))
+            if self.column.spelling.composes
+            else str(given)
+        )
         if isinstance(self.column, BooleanInput):
             truths = [
                 pair.index(text.lower())

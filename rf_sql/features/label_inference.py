@@ -1,12 +1,15 @@
 """Decides the task, and reads the label."""
 
+import difflib
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rf_sql.data.connections import scratch
-from rf_sql.errors import RfSqlError
+from rf_sql.errors import RfSqlError, listed, log
 from rf_sql.features.columns import Column, read_values
+from rf_sql.features.identifiers import name_words
 from rf_sql.features.inference import Inference
 from rf_sql.features.inputs import (
     BOOLEAN_LEVELS,
@@ -17,12 +20,39 @@ from rf_sql.features.inputs import (
     TextInput,
 )
 from rf_sql.features.label import Label
-from rf_sql.features.recognition import TextColumn
+from rf_sql.features.number_text import NumberText
+from rf_sql.features.recognition import matches
 from rf_sql.forest.arrays import Array
 from rf_sql.limits import MAX_CLASSES, MAX_LABEL, check_limit
 from rf_sql.parameters import CLASSIFICATION, REGRESSION
 
 _MOST_NUMERIC_CLASSES = 20
+_QUANTITIES = frozenset(
+    [
+        "count",
+        "counts",
+        "n",
+        "num",
+        "number",
+        "total",
+        "amount",
+        "price",
+        "cost",
+        "sales",
+        "revenue",
+        "quantity",
+        "qty",
+        "units",
+        "days",
+        "years",
+        "age",
+        "visits",
+        "orders",
+        "purchases",
+        "claims",
+        "goals",
+    ]
+)
 UNKNOWN_CLASS = -1
 
 
@@ -40,45 +70,72 @@ def infer_label(column: Column, inference: Inference, task: str | None, has_mark
         seen = set(pc.unique(column.cells).to_pylist())
         classes = tuple(name for side, name in enumerate(BOOLEAN_LEVELS) if bool(side) in seen)
         return Label(BooleanInput(column.name, classes), CLASSIFICATION, classes, "BOOLEAN")
-    text = inference.texts.get(column.name)
-    if text and task != REGRESSION and not has_markers and len(text.values) <= MAX_CLASSES:
+    text = inference.text_of(column) if column.family == "text" else None
+    if text and task != REGRESSION and _are_classes(text, task, has_markers):
+        if task is None:
+            _say_if_numbers(text)
         return _text_label(text)
-    # Among a few numbered classes, a word such as "none" is one more class and not a gap.
-    if (
-        text
-        and task != REGRESSION
-        and text.gaps.any()
-        and len(text.values) <= _MOST_NUMERIC_CLASSES
-    ):
-        return _text_label(text)
-    if text and task == CLASSIFICATION and text.share(text.as_number["."]) < 1:
-        return _text_label(text)
-    reader = inference.input_of(column)
+    is_varied = not text or len(text.values) > _MOST_NUMERIC_CLASSES
+    reader = inference.input_of(column, lenient=is_varied or task == REGRESSION)
     if text and not isinstance(reader, NumberInput):
         if task == REGRESSION:
-            example = text.example(~text.as_number["."]) if len(text.values) else "nothing"
+            odd = ~text.as_number["."] | text.codes
             raise RfSqlError(
-                f"Regression needs numbers, but the label {text.name!r} holds {example}."
+                f"Regression needs numbers, but the label {text.name!r} holds "
+                f"{text.example(odd) if len(text.values) else 'nothing'}."
             )
         return _text_label(text)
     return _number_label(column, reader, task)
 
 
-def _text_label(text: TextColumn) -> Label:
+def _are_classes(text: NumberText, task: str | None, has_markers: bool) -> bool:
+    """Whether text names classes, even if it looks like numbers."""
+    is_few = len(text.values) <= _MOST_NUMERIC_CLASSES
+    if not has_markers and len(text.values) <= MAX_CLASSES:  # a table has it as text on purpose
+        return bool(task or is_few or text.share(matches(text.values, r"\d+")) == 1)
+    # Among a few numbered classes, a word such as "none" is one more class and not a gap.
+    return bool(text.gaps.any() and is_few) or bool(task and text.share(text.as_number["."]) < 1)
+
+
+def _say_if_numbers(text: NumberText) -> None:
+    if len(text.values) > 3 and text.share(text.as_number["."]) > 0.5:
+        _say_it_is_classes(text.name, len(text.values))
+
+
+def _say_it_is_classes(name: str, n_classes: int) -> None:
+    log.warning(
+        f"The label {name!r} holds numbers, and is taken for {n_classes:,} classes. If it is a "
+        "count or an amount, pass --task regression (task='regression')."
+    )
+
+
+def _is_quantity(reader: InputColumn, distinct: Array, counts: Array) -> bool:
+    """Classes are numbered one after another. Amounts leave gaps, and counts tail off."""
+    if len(distinct) < 3:
+        return False
+    tails_off = len(distinct) > 3 and 4 * counts[-1] < counts.max()
+    has_gaps = np.ptp(distinct) >= 2 * len(distinct)
+    is_named = not _QUANTITIES.isdisjoint(name_words(reader.name))
+    return bool(tails_off or has_gaps or is_named or not reader.spelling.is_plain)
+
+
+def _text_label(text: NumberText) -> Label:
     _check_classes(text.name, len(text.values))
     classes = tuple(sorted(text.values.to_pylist()))
-    reader = TextInput(text.name, classes).respelt(markers=text.markers)
+    reader = TextInput(text.name, classes).respelt(markers=text.markers, composes=not text.is_ascii)
     return Label(reader, CLASSIFICATION, classes, "VARCHAR")
 
 
 def _number_label(column: Column, reader: InputColumn, task: str | None) -> Label:
-    (values,) = read_values([reader], [column])
-    distinct = np.unique(values[~np.isnan(values)])
+    (values,) = read_values([reader.respelt(coerces=True)], [column])  # strays are reported later
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     check_magnitude(column.name, distinct)
     whole = bool((distinct == np.floor(distinct)).all())
     if task == REGRESSION or (not task and not (whole and len(distinct) <= _MOST_NUMERIC_CLASSES)):
         return Label(reader, REGRESSION)
     _check_classes(column.name, len(distinct))
+    if not task and _is_quantity(reader, distinct, counts):
+        _say_it_is_classes(column.name, len(distinct))
     sql_type = column.sql_type
     if column.family == "text":
         pointed = pc.any(pc.match_substring_regex(column.cells, r"\d[.,]0+\s*$")).as_py()
@@ -100,6 +157,19 @@ def numeric_classes(reader: InputColumn, distinct: Array, sql_type: str) -> Labe
 def _check_classes(name: str, n_classes: int) -> None:
     remedy = f"If {name!r} is a quantity, pass --task regression. Otherwise group its classes."
     check_limit(n_classes, MAX_CLASSES, "classes", remedy)
+
+
+def notice_lone_classes(label: Label, y: Array) -> None:
+    """A class with one row among many is usually a slip of the pen."""
+    counts = np.bincount(y, minlength=len(label.classes))
+    if lone := [label.classes[place] for place in np.flatnonzero(counts == 1)]:
+        common = [label.classes[place] for place in np.flatnonzero(counts > 1)]
+        close = difflib.get_close_matches(lone[0], common, n=1)
+        if close or counts.max() >= 10:
+            log.warning(
+                f"The label {label.name!r} has only one row of {listed(lone)}, too few to learn."
+                + "".join(f" Is {lone[0]!r} a misspelling of {own!r}?" for own in close)
+            )
 
 
 def check_magnitude(name: str, values: Array) -> None:

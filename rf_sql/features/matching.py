@@ -6,7 +6,11 @@ from rf_sql.data.source import Source
 from rf_sql.errors import RfSqlError, listed, suggestion
 from rf_sql.features.columns import Column, fetch, read_values
 from rf_sql.features.inputs import InputColumn
+from rf_sql.features.strays import find_strays, read_fitting, report_strays
 from rf_sql.forest.arrays import Array
+from rf_sql.parallel import slices
+
+_CELLS_AT_ONCE = 5_000_000
 
 
 def column_names(inputs: Sequence[InputColumn], source: Source) -> list[str]:
@@ -17,7 +21,21 @@ def column_names(inputs: Sequence[InputColumn], source: Source) -> list[str]:
     return [source.column(own.name, "a feature") for own in inputs]
 
 
-def read_inputs(inputs: Sequence[InputColumn], source: Source) -> tuple[list[Column], list[Array]]:
-    """Each input's column as it stands, and its values."""
+def read_inputs(
+    inputs: Sequence[InputColumn], source: Source, *, is_checked: bool = False
+) -> tuple[list[Column], list[Array]]:
+    """Each input's column as it stands, and its values. Strays are reported unless `is_checked`."""
     columns = list(fetch(source, column_names(inputs, source)).values())
-    return columns, read_values([own.with_options(source.options) for own in inputs], columns)
+    inputs = [own.with_options(source.options) for own in inputs]
+    if is_checked:
+        return columns, read_values(inputs, columns)
+    return columns, read_fitting(inputs, columns, source)[1]
+
+
+def check_fit(inputs: Sequence[InputColumn], source: Source) -> None:
+    """Report the strays of a whole file, reading only a few of its columns at a time."""
+    columns = list(fetch(source, column_names(inputs, source)).values())
+    inputs = [own.with_options(source.options) for own in inputs]
+    parts = slices(len(inputs), _CELLS_AT_ONCE // (len(columns[0].cells) + 1) + 1)
+    found = [own for part in parts for own in find_strays(inputs[part], columns[part])]
+    report_strays(found, source)

@@ -8,10 +8,11 @@ import numpy as np
 from rf_sql.data.source import Source
 from rf_sql.decision import Prediction
 from rf_sql.errors import RfSqlError, log
-from rf_sql.features.columns import Column, fetch, read_values
+from rf_sql.features.columns import Column, fetch
 from rf_sql.features.drift import notice_drift, notice_training_rows
 from rf_sql.features.label_inference import UNKNOWN_CLASS, check_magnitude, read_label
 from rf_sql.features.matching import column_names
+from rf_sql.features.strays import past_strays, read_fitting
 from rf_sql.forest.arrays import Array
 from rf_sql.forest.means import with_leaf_values
 from rf_sql.inspection.decisions import by_class, lift_table
@@ -36,9 +37,11 @@ def read_labelled(
     by = by and source.column(by, "to measure by")
     fetched = fetch(source, list(dict.fromkeys([*names, label_name, by or label_name])))
     columns = [fetched[name] for name in names]
-    values = read_values([own.with_options(source.options) for own in reader.inputs], columns)
-    notice_drift(reader.inputs, columns, values)
     label = replace(reader.label, column=reader.label.column.with_options(source.options))
+    label, strays = past_strays(label, fetched[label_name])
+    inputs = [own.with_options(source.options) for own in reader.inputs]
+    values = read_fitting(inputs, columns, source, earlier=strays)[1]
+    notice_drift(reader.inputs, columns, values)
     rows = labelled(
         reader._replace(label=label),
         values,

@@ -13,6 +13,7 @@ from rf_sql.parallel import on_threads, slices
 from rf_sql.record import ModelRecord
 
 _ROWS_PER_PIECE = 100_000  # rows x trees
+MOST_SCORES = 5_000_000  # rows x classes
 _ROUND_COUNTS = (
     1,
     2,
@@ -30,16 +31,36 @@ class OutOfBag(NamedTuple):
 
 
 def predict_out_of_bag(
-    model: ModelRecord, ranks: Array, bagging: Bagging, y: Array | None = None
+    model: ModelRecord,
+    ranks: Array,
+    bagging: Bagging,
+    y: Array | None = None,
+    every_row: bool = True,
 ) -> OutOfBag:
-    """Walk each tree with the rows outside its bag. Given the labels, also trace the curve."""
+    """Walk each tree with the rows outside its bag. Given the labels, also trace the curve.
+
+    Without `every_row`, a sample of the rows will do where their scores would be too many to hold.
+    """
     forest, fields = model.forest, Fields.of(model.forest)
     values, width = padded(forest.values), forest.values.shape[1]
-    totals = np.zeros((bagging.n_rows, values.shape[1]))
-    counts = np.zeros(bagging.n_rows, np.int32)
+    chosen = np.arange(bagging.n_rows)
+    if (
+        is_sample := not every_row
+        and model.head.n_classes > 2
+        and len(chosen) * width > MOST_SCORES
+    ):
+        chosen = np.sort(np.random.default_rng(0).permutation(chosen)[: MOST_SCORES // width])
+        places = np.full(bagging.n_rows, -1)
+        places[chosen] = np.arange(len(chosen))
+        ranks = np.ascontiguousarray(ranks[:, chosen])
+    totals, counts = np.zeros((len(chosen), values.shape[1])), np.zeros(len(chosen), np.int32)
+
+    def left_out(tree: int) -> Array:
+        rows = rows_left_out(bagging, tree)
+        return places[rows[places[rows] >= 0]].astype(rows.dtype) if is_sample else rows
 
     def walk(trees: slice) -> list[tuple[int, Array, Array]]:
-        bags = [(tree, rows_left_out(bagging, tree)) for tree in range(trees.start, trees.stop)]
+        bags = [(tree, left_out(tree)) for tree in range(trees.start, trees.stop)]
         return [(tree, rows, tree_leaves(forest, fields, tree, ranks, rows)) for tree, rows in bags]
 
     def so_far() -> tuple[Array | slice, Array]:
@@ -49,7 +70,11 @@ def predict_out_of_bag(
     def score(labels: Array) -> float:
         rows, scores = so_far()
         trivial = trivial_loss(labels, model.head.n_classes)
-        return float(1 - squared_errors(labels[rows], scores).mean() / trivial) if trivial else 0.0
+        return (
+            float(1 - squared_errors(labels[chosen[rows]], scores).mean() / trivial)
+            if trivial
+            else 0.0
+        )
 
     curve = []
     pieces = slices(forest.n_trees, max(1, _ROWS_PER_PIECE // bagging.n_rows))
@@ -58,4 +83,4 @@ def predict_out_of_bag(
             add_leaves(fields, values, rows, leaves, totals, counts)
             if y is not None and tree + 1 in (*_ROUND_COUNTS, forest.n_trees) and counts.any():
                 curve.append([tree + 1, score(y)])
-    return OutOfBag(np.flatnonzero(counts), so_far()[1], curve, counts[counts > 0])
+    return OutOfBag(chosen[counts > 0], so_far()[1], curve, counts[counts > 0])

@@ -12,7 +12,7 @@ from rf_sql.data.source import ATTACHED, INPUT, Source
 from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError, check_count, log, suggestion
 from rf_sql.features.drift import notice_drift, notice_training_rows
-from rf_sql.features.matching import column_names, read_inputs
+from rf_sql.features.matching import check_fit, column_names, read_inputs
 from rf_sql.limits import MAX_CREDITS
 from rf_sql.record import ModelRecord
 from rf_sql.sql.compiler import statement
@@ -101,15 +101,24 @@ def natively(plan: Plan, source: Source, progress: Callable[[int], None] | None 
 
 def _look_over(model: ModelRecord, source: Source) -> int:
     """Check types and give notices on a few of the rows. Returns roughly how many there are."""
-    head = replace(source, relation=source.relation.limit(_HEAD_ROWS))
-    columns, values = read_inputs(model.inputs, head)
-    if (n_rows := len(values[0])) == _HEAD_ROWS:
-        with explained():
-            n_rows = len(source.relation.project("1").limit(_ROWS_COUNTED))
-    if n_rows > _HEAD_ROWS and source.is_stored:  # late rows are the likeliest to have drifted
+    if sheet := source.sheet:  # checked to its end, so that one message covers every stray value
+        check_fit(model.inputs, source)
+        n_rows, looked_at = len(sheet.table), source
+        if n_rows > _HEAD_ROWS:
+            looked_at = source.over(
+                sheet.table.take(np.arange(0, n_rows, -(-n_rows // _ROWS_SPREAD)))
+            )
+        columns, values = read_inputs(model.inputs, looked_at, is_checked=True)
+    else:
+        head = replace(source, relation=source.relation.limit(_HEAD_ROWS))
+        columns, values = read_inputs(model.inputs, head)
+        if (n_rows := len(values[0])) == _HEAD_ROWS:
+            with explained():
+                n_rows = len(source.relation.project("1").limit(_ROWS_COUNTED))
+    if n_rows > _HEAD_ROWS and source.is_stored and not sheet:  # late rows drift the most
         rows = INPUT if n_rows < _ROWS_COUNTED else f"(FROM {INPUT} LIMIT {n_rows})"
         spread = f"FROM {rows} QUALIFY row_number() OVER () % {-(-n_rows // _ROWS_SPREAD)} = 0"
-        columns, values = read_inputs(model.inputs, source.derive(spread))
+        columns, values = read_inputs(model.inputs, source.derive(spread), is_checked=True)
     notice_training_rows(model.reader.trained_share(values))
     notice_drift(model.inputs, columns, values)
     return n_rows

@@ -121,6 +121,11 @@ def _too_large(plan: Plan, size: str) -> RfSqlError:
 
 
 def warn_of_misloads(model: ModelRecord) -> None:
+    if quirks := model.summary.quirks:
+        log.warning(
+            f"The training file had {' and '.join(quirks)}. DuckDB's own CSV reader may refuse or "
+            "misread such a file, so load it with rf-sql score, or tidy it first."
+        )
     if names := [own.name for own in model.inputs if own.spelling.misloads]:
         log.warning(
             f"Load {listed(names)} as text (VARCHAR): DuckDB's own CSV reader could give the "

@@ -33,8 +33,8 @@ def to_json(model: ModelRecord) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return list(map(_plain, value))
+    if isinstance(value, tuple):  # whose items are all of one type
+        return list(map(_plain, value) if value and dataclasses.is_dataclass(value[0]) else value)
     if not dataclasses.is_dataclass(value):
         return value
     found = {own.name: _plain(getattr(value, own.name)) for own in dataclasses.fields(value)}

@@ -49,7 +49,9 @@ def _differs(groups: Array, y: Array, n_classes: int) -> bool:
 def _errors(table: TrainingTable, parameters: Parameters) -> Array | None:
     """Out-of-bag errors in the label, or in the chance of its commonest class."""
     settings = pilot(Parameters(min_samples_leaf=5, n_jobs=parameters.n_jobs), table)
-    if (oob := Fitter(table.copy(), parameters.n_jobs).fit(settings).out_of_bag()) is None:
+    if (
+        oob := Fitter(table.copy(), parameters.n_jobs).fit(settings).out_of_bag(every_row=False)
+    ) is None:
         return None
     lane = int(np.bincount(table.y).argmax()) if table.label.classes else 0
     errors = np.full(len(table.y), np.nan)

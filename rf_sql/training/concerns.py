@@ -29,7 +29,7 @@ _CHECK_TREES = 25
 def leaks(fit: Fit) -> list[Concern]:
     """The columns that alone all but give the label away."""
     model, n_classes, found = fit.model, len(fit.model.label.classes), []
-    stride = len(fit.y) // 20_000 + 1
+    stride = max(len(fit.y) // 20_000, len(fit.y) * n_classes // 2_000_000) + 1
     y = fit.y[::stride]
     if len(y) < _FEWEST_ROWS or len(model.inputs) < 2 or y.min() == y.max():
         return []

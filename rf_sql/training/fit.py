@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -41,10 +42,12 @@ class Fit:
     y: Array
     bagging: Bagging
 
-    def out_of_bag(self, *, curve: bool = False) -> OutOfBag | None:
+    def out_of_bag(self, *, curve: bool = False, every_row: bool = True) -> OutOfBag | None:
         if not self.bagging.leaves_rows_out:
             return None
-        found = predict_out_of_bag(self.model, self.ranks, self.bagging, self.y if curve else None)
+        found = predict_out_of_bag(
+            self.model, self.ranks, self.bagging, self.y if curve else None, every_row
+        )
         return found if len(found.rows) else None
 
 
@@ -66,6 +69,11 @@ class Fitter:
         )
         self._summary = replace(self._summary, distributions=distributions)
         features = plain_features(len(inputs)) + table.derived
+        if table.ignores_order:  # a checksum of its ranks knows neither a column's place nor name
+            names = (inputs[own.input].name for own in features)
+            keys = list(zip(map(zlib.crc32, self._ranked.ranks), names, strict=True))
+            order = sorted(range(len(keys)), key=keys.__getitem__)
+            self._ranked = self._ranked._replace(order=np.array(order))
         self.reader = Reader(inputs, features, table.label, self._summary.sketch)
 
     def bagging(self, parameters: Parameters, without: Array | None = None) -> Bagging:
@@ -139,9 +147,10 @@ def assess(
     policy: Policy = Policy(),  # noqa: B008
     *,
     out_of_bag: bool = True,
+    every_row: bool = False,
 ) -> tuple[ModelRecord, OutOfBag | None]:
     """The model with its head fitted and its metrics in its summary. Validation rows come first."""
-    model, oob = fit.model, fit.out_of_bag(curve=True) if out_of_bag else None
+    model, oob = fit.model, fit.out_of_bag(curve=True, every_row=every_row) if out_of_bag else None
     unseen = {}
     if validation:
         unseen["validation"] = predict_scores(model, validation.matrix), validation.y

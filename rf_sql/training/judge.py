@@ -53,7 +53,7 @@ def forecast(fit: Fit, n_trees: int, validation: Labelled | None = None) -> Fore
         )
         counts = np.full(len(y), model.forest.n_trees)
     else:
-        oob = predict_out_of_bag(model, fit.ranks, fit.bagging)
+        oob = predict_out_of_bag(model, fit.ranks, fit.bagging, every_row=False)
         enough = oob.counts > 1
         rows, means, counts = oob.rows[enough], oob.scores[enough], oob.counts[enough]
         y = fit.y[rows]
@@ -76,7 +76,7 @@ class Judge:
     def score(self, fit: Fit, metric: str | None = None) -> float:
         if self.validation:
             scores, y = predict_scores(fit.model, self.validation.matrix), self.validation.y
-        elif oob := fit.out_of_bag():
+        elif oob := fit.out_of_bag(every_row=False):
             scores, y = oob.scores, fit.y[oob.rows]
         else:
             raise RfSqlError(

@@ -10,7 +10,7 @@ from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError, check_count
 from rf_sql.features.columns import Column, read_values
 from rf_sql.features.inference import Inference
-from rf_sql.features.inputs import CATEGORY, ClockInput, DateInput, NumberInput
+from rf_sql.features.inputs import CATEGORY, ClockInput, DateInput, InputColumn, NumberInput
 from rf_sql.forest.arrays import Array
 from rf_sql.training.weights import checked_weights
 
@@ -66,7 +66,9 @@ def held_out(condition: str, columns: list[Column], inference: Inference) -> Arr
     for column in columns:
         name = value = DUCKDB.identifier(column.name)
         if column.family == "text" and type(read := inference.input_of(column)) in _TYPED:
-            value = _TYPED[type(read)].format(read.read_sql(name, DUCKDB, "text"))
+            value = _TYPED[type(read)].format(
+                _lenient(read, inference).read_sql(name, DUCKDB, "text")
+            )
         typed.append(f"{value} AS {name}")
     cells = {column.name: column.cells for column in columns}
     with explained("The hold-out condition failed: "):
@@ -77,6 +79,10 @@ def held_out(condition: str, columns: list[Column], inference: Inference) -> Arr
             f"The hold-out condition {condition!r} is true for {count} row. Change it."
         )
     return held
+
+
+def _lenient(read: InputColumn, inference: Inference) -> InputColumn:
+    return read.respelt(coerces=inference.options.coerce)
 
 
 def read_weights(column: Column, inference: Inference) -> Array:
@@ -99,7 +105,7 @@ def latest_rows(column: Column, inference: Inference, usable: Array) -> Array:
     read = inference.input_of(column) if column.family else None
     if read is None or read.kind == CATEGORY:
         raise RfSqlError(f"The time column {column.name!r} must hold dates, times or numbers.")
-    held = latest(np.where(usable, read_values([read], [column])[0], np.nan))
+    held = latest(np.where(usable, read_values([_lenient(read, inference)], [column])[0], np.nan))
     if not held.any():
         raise RfSqlError(f"The time column {column.name!r} needs at least two different values.")
     return held

@@ -20,6 +20,7 @@ LEAF_SIZES = (1, 3, 5, 10, 20)  # what `tune` tries
 _FEWEST_ROWS = 100  # with fewer, the differences between settings are noise
 _FIRST_LEAF = 4
 _FEWEST_LEAVES = 12
+_FEW_CLASSES, _MOST_LEAF_CELLS = 32, 20_000_000
 # More features make the trees more alike and so surer, which calibration does for nothing. Each
 # doubling must therefore lower the loss by this share.
 _PRICE_OF_FEATURES = 0.025
@@ -138,6 +139,10 @@ def choose(
         leaves = [
             2**k for k in range(20) if 2**k <= max(len(table.y) // _FEWEST_LEAVES, first_leaf)
         ]
+        # A leaf with rows of several classes holds a number for every class, and a pure leaf none.
+        cells = len(table.y) * base.n_estimators * (n_classes := len(table.label.classes))
+        if n_classes > _FEW_CLASSES and cells > _MOST_LEAF_CELLS * _FIRST_LEAF:
+            first_leaf, leaves = 1, [1, *(own for own in leaves if cells <= _MOST_LEAF_CELLS * own)]
 
     ladders: dict[str, list[Any]] = {"max_features": counts, "min_samples_leaf": leaves}
     best = trials(first_count, first_leaf)

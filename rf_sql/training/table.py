@@ -14,9 +14,10 @@ from rf_sql.features.identifiers import IDENTIFIER
 from rf_sql.features.inference import Inference
 from rf_sql.features.inputs import InputColumn, TextInput
 from rf_sql.features.label import Label
-from rf_sql.features.label_inference import infer_label, read_label
+from rf_sql.features.label_inference import infer_label, notice_lone_classes, read_label
 from rf_sql.features.levels import order_by_label
 from rf_sql.features.screening import text_flaw, value_flaw, without_contacts
+from rf_sql.features.strays import Strays, past_strays, read_fitting
 from rf_sql.forest.arrays import Array
 from rf_sql.limits import MAX_FEATURES, MAX_ROWS, check_limit
 from rf_sql.record import Selection, Summary
@@ -50,6 +51,8 @@ class Rows:
     columns: dict[str, Column]
     held: dict[str, Column]
     is_sample: bool
+    texts: dict[str, Column]  # the columns of text in full, since `score` will read every row
+    label_strays: list[Strays]
 
 
 @dataclass
@@ -63,6 +66,7 @@ class TrainingTable:
     held: dict[str, Column] = field(default_factory=dict)
     trained: Array | None = None
     derived: tuple[Feature, ...] = ()  # the features besides the inputs themselves
+    ignores_order: bool = False  # of the columns, when features are drawn
 
     def copy(self) -> "TrainingTable":
         """Ranking frees the columns of the table that it is given, but not those of a copy."""
@@ -80,11 +84,14 @@ def read_table(source: Source, request: Request, split_seed: int | None = None) 
     insisted = set(names) if request.features else categorical
     inputs, values = _inputs(picked, names, source, categorical, insisted, left_out)
     inputs, values = order_levels(inputs, values, picked.y, len(picked.label.classes))
+    if picked.label.classes:
+        notice_lone_classes(picked.label, picked.y)
     summary = Summary(
         rows=len(picked.y),
         rows_without_label=picked.n_unlabelled,
         left_out={name: left_out[name] for name in source.types if name in left_out},
         selection=request.selection,
+        quirks=source.quirks,
     )
     return TrainingTable(
         inputs, picked.label, values, picked.y, picked.weights, summary, picked.held, picked.trained
@@ -164,6 +171,7 @@ def read_rows(
     if condition:
         is_held = rows.held_out(condition, [columns[name] for name in tested], inference)
     label = label or infer_label(columns[label_name], inference, task, source.has_markers)
+    label, strays = past_strays(label, columns[label_name])
     y = read_label(label, columns[label_name])
     if split_seed is not None and selection.time:
         is_held = rows.latest_rows(columns[tested[0]], inference, ~np.isnan(y))
@@ -173,6 +181,7 @@ def read_rows(
     if not trained.any():
         raise RfSqlError(f"There are no usable rows: the label {label_name!r} is missing in all.")
     held = {name: column.where(is_held) for name, column in columns.items()} if tested else {}
+    texts = {name: column for name, column in columns.items() if column.family == "text"}
     if not trained.all():
         for name in columns:
             columns[name] = columns[name].where(trained)
@@ -180,7 +189,16 @@ def read_rows(
     n_unlabelled = int(np.count_nonzero(np.isnan(y) & ~is_held))
     y = y[trained].astype(np.intp) if label.is_classification else y[trained]
     return Rows(
-        label, y, weights, trained, n_unlabelled, columns, held, selection.sample is not None
+        label,
+        y,
+        weights,
+        trained,
+        n_unlabelled,
+        columns,
+        held,
+        selection.sample is not None,
+        texts,
+        strays,
     )
 
 
@@ -199,11 +217,11 @@ def _inputs(
         found = inference.input_of(picked.columns[name], categorical=name in categorical)
         if not isinstance(found, TextInput) or name in insisted:
             inputs.append(found)
-        elif flaw := text_flaw(inference.texts[name]):
+        elif flaw := text_flaw(inference.text_of(picked.columns[name])):
             left_out[name] = flaw
         else:
             inputs.append(without_contacts(found))
-    values = read_values(inputs, (picked.columns.pop(own.name) for own in inputs))
+    inputs, values = _read(inputs, picked, source)
     flaws = {
         own.name: flaw
         for own, column in zip(inputs, values, strict=True)
@@ -220,6 +238,26 @@ def _inputs(
             "or name them with --features."
         )
     return tuple(inputs[i] for i in kept), [values[i] for i in kept]
+
+
+def _read(
+    inputs: list[InputColumn], picked: Rows, source: Source
+) -> tuple[list[InputColumn], list[Array]]:
+    """The inputs, made to coerce where they must and may, and their values in the trained rows."""
+    texts = [own for own in inputs if own.name in picked.texts]
+    texts, values = read_fitting(
+        texts,
+        [picked.texts.pop(own.name) for own in texts],
+        source,
+        earlier=picked.label_strays,
+        advice=" If a column holds categories, name it in --categorical.",
+    )
+    rows = slice(None) if picked.trained.all() else picked.trained
+    found = {own.name: (own, column[rows]) for own, column in zip(texts, values, strict=True)}
+    others = [own for own in inputs if own.name not in found]
+    values = read_values(others, (picked.columns.pop(own.name) for own in others))
+    found |= {own.name: (own, column) for own, column in zip(others, values, strict=True)}
+    return [found[own.name][0] for own in inputs], [found[own.name][1] for own in inputs]
 
 
 def order_levels(

@@ -9,7 +9,7 @@ from rf_sql.data.options import ReadOptions
 from rf_sql.data.output import copy_options, write_file
 from rf_sql.data.source import Source
 from rf_sql.dialects import find_dialect
-from rf_sql.errors import RfSqlError, check_count
+from rf_sql.errors import RfSqlError, check_count, without_repeats
 from rf_sql.features.columns import read_values, release_memory
 from rf_sql.features.feature import Feature
 from rf_sql.files import PathLike
@@ -75,11 +75,13 @@ def train(source: Source, request: Request, parameters: Parameters, steps: Steps
         source, cells = source.read_once()
 
     refits = bool(selection.time or selection.group)
-    table = read_table(source, request, parameters.random_state if refits else None)
-    model, oob = _develop(table, parameters, steps)
-    if refits:
-        table = read_table(source, request)
-        model, oob = _refit(model, table, steps)
+    with without_repeats():
+        table = read_table(source, request, parameters.random_state if refits else None)
+        table.ignores_order = not steps.classic
+        model, oob = _develop(table, parameters, steps)
+        if refits:
+            table = replace(read_table(source, request), ignores_order=table.ignores_order)
+            model, oob = _refit(model, table, steps)
     if steps.oob_output:
         scored = with_out_of_bag(
             model, source, cells.filter(table.trained), require_out_of_bag(oob)
@@ -143,7 +145,7 @@ def _develop(
     if timeline and fitter.bagging(parameters).leaves_rows_out:
         later = concerns.forecast_of_later_rows(fitter, parameters, timeline[1])
     fit = fitter.fit(parameters)
-    model, oob = assess(fit, validation, policy)
+    model, oob = assess(fit, validation, policy, every_row=bool(steps.oob_output))
     fit = replace(fit, model=model)
     worries = concerns.leaks(fit) + concerns.no_skill(model)
     if timeline and later and oob:
@@ -182,7 +184,7 @@ def _refit(
         budget = Budget(steps.max_sql_bytes, find_dialect(steps.dialect), lambda fit: fit.model)
         parameters, size = shrink_to_size(fitter, parameters, budget)
         found["size_budget"] = (developed.summary.size_budget or {}) | {"sql_bytes": size}
-    model, oob = assess(fitter.fit(parameters))
+    model, oob = assess(fitter.fit(parameters), every_row=bool(steps.oob_output))
     if model.intervals and developed.intervals:
         intervals = replace(model.intervals, multiples=developed.intervals.multiples)
         model = replace(model, intervals=intervals)
@@ -201,7 +203,9 @@ def _validation(fitter: Fitter, source: Source | None) -> Labelled | None:
     reader, held = fitter.reader, fitter.table.held
     if source:
         # The inputs already hold the spellings that the options gave to each column.
-        return read_labelled(reader, replace(source, options=ReadOptions()))
+        return read_labelled(
+            reader, replace(source, options=ReadOptions(coerce=source.options.coerce))
+        )
     if not held:
         return None
     values = read_values(reader.inputs, [held[own.name] for own in reader.inputs])

@@ -172,7 +172,7 @@ def column(values, delimiter=","):
         (column(["01/02/2024", "03/04/2024"]), "'x'.*day first or month first.*--date-format"),
         (column(["2.500", "950", "1.250"]), "'x'.*'2.500'.*--decimal"),
         (column(["2,500", "1,250"], ";"), "'x'.*--decimal"),
-        (column([*range(100, 150), "12o"]), "'x' holds numbers, but also '12o'.*--na"),
+        (column([*range(100, 150), "12o"]), "'x' holds numbers, but 1 of 51 values are not: '12o'"),
         (text(header=None), "line 1 looks like data.*--no-header"),
         (CLEAN + "1,2,3,4,5,6,7\n", "line 62 has 7"),
         (CLEAN + "1,2,3", "line 62 has 3"),
@@ -391,7 +391,7 @@ def test_scoring_never_guesses_a_spelling_but_takes_one(saved, clean):
         ("decimal commas", {"decimal": ","}),
         ("dates as %d/%m/%Y", {"date_format": "%d/%m/%Y"}),
     ]:
-        with pytest.raises(RfSqlError, match="must hold"):
+        with pytest.raises(RfSqlError, match="pass --decimal or --date-format"):
             model.score(saved(SAME[form]))
         assert model.score(saved(SAME[form]), keep=[], **option).fetchall() == clean[1]
 

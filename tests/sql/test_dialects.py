@@ -1,5 +1,7 @@
 """The same parity tests on DuckDB, BigQuery's reference engine, SQLite, PostgreSQL and Spark."""
 
+import unicodedata
+
 import engines
 import numpy as np
 import pyarrow as pa
@@ -179,3 +181,14 @@ def test_a_size_budget_is_met_and_mostly_used(dialect):
     assert budget["restricted"]["accuracy"] > budget["unrestricted"]["accuracy"] - 0.03
     with pytest.raises(RfSqlError, match="No forest fits"):
         rf_sql.train(mixed(), "y", classic=True, n_estimators=2, max_sql_bytes=100, dialect=dialect)
+
+
+def test_strays_and_accents_are_read_as_in_training(engine):
+    words = [unicodedata.normalize(form, "résilié") for form in ("NFC", "NFD")] + ["actif"]
+    sizes = [str(size * 7 % 90 * 1.5) for size in range(87)] + ["1_000", "<500", "12 - 14"]
+    days = [f"2024-03-{day % 28 + 1:02}" for day in range(89)] + ["soon"]
+    labels = [place % 3 // 2 + place * 7 % 90 / 50 + place % 28 / 20 for place in range(90)]
+    data = pa.table({"word": words * 30, "size": sizes, "day": days, "y": labels})
+    model = rf_sql.train(data, "y", coerce=True, classic=True, n_estimators=3)
+    assert [own.kind for own in model.inputs] == ["category", "number", "time"]
+    check(engine, model, data)

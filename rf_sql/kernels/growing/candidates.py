@@ -44,6 +44,7 @@ class Ranked(NamedTuple):
     candidates: Candidates
     extents: Array  # (n_features, 3): the lowest value, the highest, and the share that is missing
     bins: list[tuple[Array, Array]]  # for each feature, coarse edges and the shares between them
+    order: Array | None = None  # in which to number the features for drawing, if not by place
 
 
 def rank_columns(columns: Array | list[Array], weights: Array | None, n_jobs: int | None) -> Ranked:

@@ -92,7 +92,7 @@ def _pop(rules: Rules, scratch: Scratch, n_waiting: int) -> int:
 def _grow_tree(data: Data, rules: Rules, scratch: Scratch, key: int) -> int:
     """Grow one tree in `scratch.drafts` from `scratch.bag`, and return its number of nodes."""
     for feature in range(len(scratch.features)):
-        scratch.features[feature] = feature
+        scratch.features[feature] = data.order[feature]
         scratch.constant_in[feature, 1] = 0
     drafts = scratch.drafts
     n_samples, bag_weight = load_bag(data, rules, scratch)

@@ -33,7 +33,9 @@ def data_of(
         table = np.append(0, counts * np.log(counts))
     n_ranks = np.array(ranked.candidates.counts, np.int64)
     signs = np.empty(0, np.int8) if directions is None else directions
-    return Data(ranked.ranks, n_ranks, codes.astype(np.uint32), labels, n_classes, table, signs)
+    order = np.arange(len(n_ranks)) if ranked.order is None else ranked.order
+    codes, order = codes.astype(np.uint32), order.astype(np.int32)
+    return Data(ranked.ranks, n_ranks, codes, labels, n_classes, table, signs, order)
 
 
 def without_scale(weights: Array) -> Array:

@@ -62,6 +62,7 @@ class Data(NamedTuple):
     n_classes: int  # 0 for regression
     x_log_x: Array  # float64: x ln x for small whole x, where the criterion is entropy
     directions: Array  # int8: 1 or -1 for each feature that must be monotonic; empty if none must
+    order: Array  # (n_features,) int32: how the features lie before a tree first draws among them
 
 
 class Rules(NamedTuple):
