@@ -88,25 +88,24 @@ def _starts_with_units(table: pa.Table) -> bool:
 
     Above the other columns it must be empty, or hold something that they do not hold again.
     """
-    n_units = n_blank = 0
+    n_units, n_dashes, has_words = 0, 0, False
     for column in table.columns[:_JUDGED_COLUMNS]:
         top, *rest = ((own or "").strip(SPACES) for own in column[:HEAD_ROWS].to_pylist())
         rest = [own for own in rest if own.lower() not in GAPS]
         is_numbers = 2 * sum(bool(NUMBER.fullmatch(own)) for own in rest) > len(rest)
-        if not top or top == "-":
-            n_blank += not is_numbers
+        if top in ("", "-"):  # a dash says that the column has no unit
+            n_dashes += is_numbers and top == "-"
         elif (
-            top in rest[:_MOST_TITLE_LINES]
+            top in rest
             or re.match(r"\W{0,2}\d(?!/[a-z])", top)
-            or (is_numbers and (top.lower() in (*GAPS, "unknown") or len(top) > _LONGEST_UNIT))
-            or (not is_numbers and top in rest[_MOST_TITLE_LINES:] and rest.count(top) > 1)
+            or len(top) > _LONGEST_UNIT
+            or top.lower() in (*GAPS, "unknown")
         ):
             return False
         else:
-            n_units += is_numbers
-    return n_units > 1 or (
-        n_units == 1 and 0 < n_blank == min(table.num_columns, _JUDGED_COLUMNS) - 1
-    )
+            n_units, has_words = n_units + is_numbers, has_words or not is_numbers
+    is_bare = not has_words and table.num_columns > n_units + n_dashes > 0
+    return n_units > 1 or (is_bare and (n_units > 0 or n_dashes > 1))
 
 
 def without_rows(table: pa.Table, places: Sequence[int]) -> pa.Table:

@@ -75,7 +75,8 @@ def notice_drift(
     ]
     findings: list[str] = []
     for part in slices(len(suspects), _COLUMNS_A_QUERY):
-        given, selected = {}, []
+        given: dict[str, Any] = {}
+        selected = []
         for i, (own, cells, judged) in enumerate(suspects[part]):
             given |= {f"value{i}": judged} | ({} if cells is None else {f"cell{i}": cells})
             selected.append(f"{state_sql(own, f'value{i}', f'cell{i}')} AS state{i}")

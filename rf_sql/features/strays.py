@@ -14,7 +14,7 @@ from rf_sql.errors import RfSqlError, log
 from rf_sql.features.columns import Column, read_values
 from rf_sql.features.inputs import CATEGORY, NUMBER, CodeInput, InputColumn, NumberInput
 from rf_sql.features.label import Label
-from rf_sql.features.recognition import is_among
+from rf_sql.features.recognition import FEW_VALUES, TextColumn, is_among
 from rf_sql.forest.arrays import Array
 
 _EXAMPLES = 3
@@ -25,6 +25,12 @@ class Strays(NamedTuple):
     reader: InputColumn
     column: Column
     rows: Array
+
+    @property
+    def is_expected(self) -> bool:
+        """Whether the model coerces these. A column of little else has changed its spelling."""
+        is_most = len(self.rows) > max(len(self.column.cells) / 2, FEW_VALUES)
+        return self.reader.spelling.coerces and not is_most
 
     def describe(self, source: Source) -> str:
         cells = self.column.cells.take(self.rows[:1000]).to_pylist()
@@ -41,6 +47,14 @@ class Strays(NamedTuple):
 
 def may_have_strays(reader: InputColumn, column: Column) -> bool:
     return reader.kind != CATEGORY and column.family == "text"
+
+
+def with_gaps(reader: InputColumn, column: Column) -> InputColumn:
+    """The reader, knowing any further signs for a missing number, such as `-`, in these rows."""
+    if not may_have_strays(reader, column):
+        return reader
+    found = TextColumn(column.name, column.cells, reader.spelling.markers)
+    return reader.respelt(markers=found.spelling.markers)
 
 
 def find_strays(inputs: Sequence[InputColumn], columns: Sequence[Column]) -> list[Strays]:
@@ -96,7 +110,7 @@ def read_fitting(
 
 
 def report_strays(found: Sequence[Strays], source: Source, advice: str = "") -> None:
-    refused = [own for own in found if not (own.reader.spelling.coerces or source.options.coerce)]
+    refused = [own for own in found if not (source.options.coerce or own.is_expected)]
     if any(2 * len(own.rows) > len(own.column.cells) for own in refused):
         advice += " If they are only spelt in another way, pass --decimal or --date-format."
     if refused:

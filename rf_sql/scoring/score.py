@@ -26,6 +26,7 @@ from rf_sql.sql.wanted import Wanted
 ENGINES = ("sql", "native")
 _HEAD_ROWS = 10_000
 _ROWS_SPREAD = 2_000
+_WIDE = 600
 _ROWS_COUNTED = 5_000_000  # more than this changes no choice
 
 
@@ -46,6 +47,28 @@ def score(
     if limit is not None:
         source = replace(source, relation=source.relation.limit(limit))
         n_rows = min(n_rows, limit)
+    if wanted.keep is None and len(source.types) > _WIDE:
+        # DuckDB's time to plan grows with the square of the columns that a query carries along.
+        source, cells = (source, source.sheet.table) if source.sheet else source.read_once()
+        found = _scored(model, source, engine, layout, replace(wanted, keep=[]), n_rows, progress)
+        with explained():
+            outputs = found.to_arrow_table()
+        cells = cells.drop_columns(list(filter(None, map(source.find, found.columns))))
+        for name, column in zip(found.columns, outputs.columns, strict=True):
+            cells = cells.append_column(name, column)
+        return source.over(cells).relation
+    return _scored(model, source, engine, layout, wanted, n_rows, progress)
+
+
+def _scored(
+    model: ModelRecord,
+    source: Source,
+    engine: str,
+    layout: str,
+    wanted: Wanted,
+    n_rows: int,
+    progress: Callable[[int, int], None] | None,
+) -> Relation:
     if engine == "sql":
         plan = plan_for(model, source, wanted)
         if plan.lanes.n_credit_values <= MAX_CREDITS or layout != choice.AUTO:

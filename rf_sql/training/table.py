@@ -17,7 +17,7 @@ from rf_sql.features.label import Label
 from rf_sql.features.label_inference import infer_label, notice_lone_classes, read_label
 from rf_sql.features.levels import order_by_label
 from rf_sql.features.screening import text_flaw, value_flaw, without_contacts
-from rf_sql.features.strays import Strays, past_strays, read_fitting
+from rf_sql.features.strays import Strays, past_strays, read_fitting, with_gaps
 from rf_sql.forest.arrays import Array
 from rf_sql.limits import MAX_FEATURES, MAX_ROWS, check_limit
 from rf_sql.record import Selection, Summary
@@ -245,6 +245,8 @@ def _read(
 ) -> tuple[list[InputColumn], list[Array]]:
     """The inputs, made to coerce where they must and may, and their values in the trained rows."""
     texts = [own for own in inputs if own.name in picked.texts]
+    if not picked.trained.all():
+        texts = [with_gaps(own, picked.texts[own.name].where(~picked.trained)) for own in texts]
     texts, values = read_fitting(
         texts,
         [picked.texts.pop(own.name) for own in texts],

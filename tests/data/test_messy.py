@@ -120,6 +120,17 @@ def test_a_stray_in_a_row_without_a_label_is_found_in_training():
         train(saved(x=with_strays(SIZES, at5="oops"), y=with_strays(SIDES, at5="")))
 
 
+def test_a_dash_in_a_row_without_a_label_is_a_gap():
+    path = saved(x=with_strays(SIZES, at5="-"), y=with_strays(SIDES, at5=""))
+    assert len(train(path).score(path).fetchall()) == N
+
+
+def test_a_model_that_coerces_still_refuses_a_column_in_another_spelling():
+    model = train(saved(x=with_strays(SIZES, at5="oops"), y=SIDES), coerce=True)
+    with pytest.raises(RfSqlError, match="--decimal"):
+        model.score(saved(x=[f"{size},5" for size in SIZES]))
+
+
 def test_a_column_in_doubt_is_a_category_with_a_notice_or_a_number_on_request(notices):
     texts = [size if i % 4 else "on request" for i, size in enumerate(SIZES)]
     assert read(texts)[0].kind == "category"
@@ -290,6 +301,10 @@ def test_a_wide_file_is_read_rightly_and_a_wider_one_refused():
     numbers = np.random.default_rng(0).integers(0, 99, (8, 700))
     model = train(path := saved(**{f"c{i}": own for i, own in enumerate(numbers.T)}, y="ab" * 4))
     assert np.array_equal(np.transpose(values_of(model, path)), numbers)
+    rows, predictions = model.score(path).fetchall(), model.score(path, keep=[]).fetchall()
+    assert [(row[0], *row[701:]) for row in rows] == [
+        (str(own), *more) for own, more in zip(numbers[:, 0], predictions, strict=True)
+    ]
     Path("wider.csv").write_text(",".join(f"c{i}" for i in range(100_002)) + "\n")
     with pytest.raises(RfSqlError, match="past the limit"):
         train("wider.csv", "c0")
