@@ -121,7 +121,7 @@ class Head:
         if threshold is None and positive is None:
             return self
         if self.n_classes != 2:
-            raise RfSqlError("A threshold and a positive class need a label with two classes.")
+            raise needs_two_classes(label, "A threshold or a positive class")
         index = self.positive if positive is None else label.find_class(positive)
         if index is None:
             raise RfSqlError(f"The positive class {positive!r} is none of {listed(label.classes)}.")
@@ -220,6 +220,11 @@ class Head:
                 Step("linked", {p: f"{p} / mass" for p in names}),
             ]
         return steps
+
+
+def needs_two_classes(label: Label, what: str) -> RfSqlError:
+    has = f"has {listed(label.classes)}" if label.classes else "is a quantity"
+    return RfSqlError(f"{what} needs a label with two classes, and {label.name!r} {has}.")
 
 
 def _paired(name: str, second: str) -> list[Step]:

@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -9,8 +10,22 @@ from numbers import Integral
 log = logging.getLogger("rf_sql")
 
 
+_FLAG = re.compile(r"(?<![^\s(])--(?!fail-|append|help)([a-z][a-z-]*[a-z])\b")
+_UNLIKE_THEIR_FLAGS = {"db": "con=", "no_header": "header=False", "parameter": "parameters="}
+_IN_PYTHON = re.compile(r" In Python, that is [\w=, ]+\.")
+
+
 class RfSqlError(ValueError):
-    """A request that cannot be met. The message names the cause and the remedy."""
+    """A request that cannot be met. The message names the cause and the remedy.
+
+    It is written with the command's flags, and gains a sentence that gives them as arguments.
+    """
+
+    def __init__(self, message: str) -> None:
+        self.without_arguments = message = _IN_PYTHON.sub("", message)
+        names = dict.fromkeys(flag.replace("-", "_") for flag in _FLAG.findall(message))
+        arguments = ", ".join(_UNLIKE_THEIR_FLAGS.get(name, f"{name}=") for name in names)
+        super().__init__(message + f" In Python, that is {arguments}." * bool(arguments))
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

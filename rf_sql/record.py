@@ -152,7 +152,10 @@ class ModelRecord:
         return self.intervals
 
     def with_threshold(self, threshold: float | None = None, positive: Any = None) -> Self:
-        """A copy that predicts the positive class when its probability is above `threshold`."""
+        """A copy that predicts the positive class when its probability is above `threshold`.
+
+        At exactly the threshold the first class wins, whether or not it is the positive one.
+        """
         head = self.head.with_threshold(self.label, threshold, positive)
         return self if head is self.head else replace(self, head=head)
 

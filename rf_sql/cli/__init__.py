@@ -26,7 +26,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except RfSqlError as error:
-            raise click.ClickException(printable(str(error), keep="\n")) from error
+            raise click.ClickException(printable(error.without_arguments, keep="\n")) from error
         except MemoryError as error:
             raise click.ClickException(
                 "Out of memory. Use --sample, or a smaller forest."

@@ -115,7 +115,9 @@ output_options = combined(
 )
 decision_options = combined(
     click.option(
-        "--threshold", type=float, help="Predict the positive class above this probability."
+        "--threshold",
+        type=float,
+        help="Predict the positive class above this probability. At it, the first class wins.",
     ),
     click.option("--positive", metavar="CLASS", help="The positive class. By default, the second."),
 )

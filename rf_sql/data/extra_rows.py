@@ -96,7 +96,7 @@ def _starts_with_units(table: pa.Table) -> bool:
         if top in ("", "-"):  # a dash says that the column has no unit
             n_dashes += is_numbers and top == "-"
         elif (
-            top in rest
+            rest.count(top) > len(rest) // 20  # a pasted export may repeat it
             or re.match(r"\W{0,2}\d(?!/[a-z])", top)
             or len(top) > _LONGEST_UNIT
             or top.lower() in (*GAPS, "unknown")

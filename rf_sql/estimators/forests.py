@@ -269,7 +269,7 @@ class _Forest(_WithParameters):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestClassifier(ClassifierMixin, _Forest):
-    """A drop-in for scikit-learn's. It also takes text, dates and missing values in data frames.
+    """Like scikit-learn's, but for one output. Data frames may hold text, dates and gaps.
 
     After `fit`, `model_` is the `rf_sql.Model`, which compiles to SQL.
     """
@@ -300,7 +300,7 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestRegressor(RegressorMixin, _Forest):
-    """A drop-in for scikit-learn's. It also takes text, dates and missing values in data frames.
+    """Like scikit-learn's, but for one output. Data frames may hold text, dates and gaps.
 
     After `fit`, `model_` is the `rf_sql.Model`, which compiles to SQL.
     """

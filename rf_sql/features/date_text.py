@@ -17,7 +17,10 @@ from rf_sql.features.inputs import ClockInput, DateInput, InputColumn
 from rf_sql.features.recognition import MOSTLY, TextColumn, matches
 from rf_sql.forest.arrays import Array
 
-_LOOKS_LIKE_A_DATE = r"\d{1,4}[/.\-]\d\d?[/.\-]\d{2,4}( .*)?|.*\d:\d\d.* (19|20)\d\d"
+_LIKE_A_DATE = (
+    r"\d{1,4}[/.\-]\d\d?[/.\-]\d{2,4}( .*)?|.*\d:\d\d.* (19|20)\d\d"
+    r"|\d\d?[-./ ]+\D{3,16}[-./ ](19|20)\d\d( .*)?"  # with a month in another language
+)
 _MOST_SHAPES = 24
 _MEANINGS = dict(
     zip(ORDERS, ("day first", "month first", "year first", "a time of day"), strict=True)
@@ -47,14 +50,12 @@ def as_times(column: TextColumn, options: ReadOptions, lenient: bool) -> InputCo
     readings = _readings(column) if any(map(patterns_of, examples)) else {}
     fitting = {order: is_iso | ~np.isnan(_read(column, own)) for order, own in readings.items()}
     fits = max(fitting.values(), key=column.share, default=is_iso)
-    if (
-        column.share(fits) < 0.5
-        and column.share(matches(column.values, _LOOKS_LIKE_A_DATE)) >= MOSTLY
-    ):
+    if column.share(fits) < MOSTLY <= column.share(fits | matches(column.values, _LIKE_A_DATE)):
         log.warning(
-            f"Column {column.name!r} may hold dates, such as {column.example(~fits)}. "
-            "It is read as categories; --date-format makes it a time."
+            f"Column {column.name!r} may hold dates, such as {column.example(~fits)}. It is read "
+            "as categories. Write them as 2024-01-31, or pass --date-format."
         )
+        return None
     if not column.is_mostly(fits, "dates", lenient):
         return None
     best = {

@@ -53,6 +53,7 @@ _QUANTITIES = frozenset(
         "goals",
     ]
 )
+_RARE, _MOST_SUSPECTS = 10, 20  # a rare class has a tenth of the rows of another
 UNKNOWN_CLASS = -1
 
 
@@ -159,17 +160,30 @@ def _check_classes(name: str, n_classes: int) -> None:
     check_limit(n_classes, MAX_CLASSES, "classes", remedy)
 
 
-def notice_lone_classes(label: Label, y: Array) -> None:
-    """A class with one row among many is usually a slip of the pen."""
+def notice_odd_classes(label: Label, y: Array) -> None:
+    """A class of one row, or a rare one spelt much like another, is usually a slip of the pen."""
     counts = np.bincount(y, minlength=len(label.classes))
-    if lone := [label.classes[place] for place in np.flatnonzero(counts == 1)]:
-        common = [label.classes[place] for place in np.flatnonzero(counts > 1)]
-        close = difflib.get_close_matches(lone[0], common, n=1)
-        if close or counts.max() >= 10:
+    if len(counts) == 1:
+        log.warning(f"The label {label.name!r} is {label.classes[0]!r} in every row.")
+    lone = []
+    for place in np.flatnonzero(counts * _RARE <= counts.max())[:_MOST_SUSPECTS]:
+        name = label.classes[place]
+        common = {
+            label.classes[k].lower(): label.classes[k]
+            for k in np.flatnonzero(counts >= _RARE * counts[place])
+        }
+        close = difflib.get_close_matches(name.lower(), common, n=1, cutoff=0.65)
+        if close and counts[place] and not any(map(str.isdigit, name)):
             log.warning(
-                f"The label {label.name!r} has only one row of {listed(lone)}, too few to learn."
-                + "".join(f" Is {lone[0]!r} a misspelling of {own!r}?" for own in close)
+                f"The label {label.name!r} has only {counts[place]:,} row(s) of {name!r}. "
+                f"Is that a misspelling of {common[close[0]]!r}?"
             )
+        elif counts[place] == 1:
+            lone.append(name)
+    if lone:
+        log.warning(
+            f"The label {label.name!r} has only one row of {listed(lone)}, too few to learn."
+        )
 
 
 def check_magnitude(name: str, values: Array) -> None:

@@ -116,7 +116,7 @@ def report_strays(found: Sequence[Strays], source: Source, advice: str = "") -> 
     if refused:
         raise RfSqlError(
             f"Some values in {source.title} do not fit their column.\n{_listed(refused, source)}\n"
-            "Mend them, or pass --coerce (coerce=True) to make them missing in these columns "
+            "Mend them, or pass --coerce to make them missing in these columns "
             f"alone.{advice}"
         )
     for own in found[:_MOST_COLUMNS]:

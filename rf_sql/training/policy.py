@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rf_sql.decision import METHODS, TEMPERATURE, Head, Prediction
+from rf_sql.decision import METHODS, TEMPERATURE, Head, Prediction, needs_two_classes
 from rf_sql.errors import RfSqlError
 from rf_sql.features.label import Label
 from rf_sql.forest.arrays import Array
@@ -21,7 +21,7 @@ class Policy(NamedTuple):
 
 def check_goal(label: Label, y: Array, positive: Any) -> None:
     if len(label.classes) != 2:
-        raise RfSqlError("flag_top and cost need a label with two classes.")
+        raise needs_two_classes(label, "Choosing whom to flag")
     if positive is None and (share := float(y.mean())) > 0.5:
         first, second = label.classes
         raise RfSqlError(

@@ -14,7 +14,7 @@ from rf_sql.features.identifiers import IDENTIFIER
 from rf_sql.features.inference import Inference
 from rf_sql.features.inputs import InputColumn, TextInput
 from rf_sql.features.label import Label
-from rf_sql.features.label_inference import infer_label, notice_lone_classes, read_label
+from rf_sql.features.label_inference import infer_label, notice_odd_classes, read_label
 from rf_sql.features.levels import order_by_label
 from rf_sql.features.screening import text_flaw, value_flaw, without_contacts
 from rf_sql.features.strays import Strays, past_strays, read_fitting, with_gaps
@@ -85,7 +85,7 @@ def read_table(source: Source, request: Request, split_seed: int | None = None) 
     inputs, values = _inputs(picked, names, source, categorical, insisted, left_out)
     inputs, values = order_levels(inputs, values, picked.y, len(picked.label.classes))
     if picked.label.classes:
-        notice_lone_classes(picked.label, picked.y)
+        notice_odd_classes(picked.label, picked.y)
     summary = Summary(
         rows=len(picked.y),
         rows_without_label=picked.n_unlabelled,

@@ -37,6 +37,11 @@ def values(local_bigquery):
             "AS SELECT id, CURRENT_DATE() AS day FROM d.t; SELECT COUNT(*) FROM d.u",
             [3],
         ),
+        (
+            "CREATE TABLE IF NOT EXISTS ml.s (p INT64); INSERT INTO ml.s (p) VALUES (2); "
+            "SELECT p FROM ml.s",
+            [2],
+        ),
         ("CREATE TEMP TABLE u AS SELECT 7 AS x; SELECT x FROM u", [7]),
         ("CREATE TEMP FUNCTION twice(x ANY TYPE) AS (x * 2); SELECT twice(4)", [8]),
         ("CREATE FUNCTION d.half(x INT64) AS (x / 2); SELECT d.half(1)", [0.5]),

@@ -319,7 +319,18 @@ def test_the_order_of_the_columns_makes_no_difference(kind):
 
 def test_a_class_of_one_row_is_named(notices):
     train(saved(x=SIZES, y=with_strays(["stayed", "left"] * 60, at8="stayed.")))
-    assert "Is 'stayed.' a misspelling of 'stayed'?" in notices()
+    assert "1 row(s) of 'stayed.'. Is that a misspelling of 'stayed'?" in notices()
+    train(saved(x=SIZES, y=with_strays(["Yes", "No"] * 60, at8="Yse", at9="Yse", at3="Maybe")))
+    said = notices()
+    assert "2 row(s) of 'Yse'. Is that a misspelling of 'Yes'?" in said
+    assert "only one row of 'Maybe'" in said
+
+
+def test_dates_in_another_language_are_never_half_read(notices):
+    months = ["Jan", "Feb", "Mär", "Apr", "Mai", "Jun", "Jul", "Aug", "Sep", "Okt", "Nov", "Dez"]
+    texts = [f"{day.day}. {months[day.month - 1]} {day.year}" for day in DAYS[:30]]
+    assert read(texts, coerce=True)[0].kind == "category"
+    assert "may hold dates" in notices()
 
 
 @pytest.mark.parametrize(

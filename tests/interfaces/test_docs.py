@@ -71,8 +71,10 @@ def test_every_public_call_is_documented():
     methods = [
         name for name, value in vars(rf_sql.Model).items() if callable(value) and name[0] != "_"
     ]
-    names = [*rf_sql.__all__, *rf_sql.bigquery.__all__, *(f"Model.{name}(" for name in methods)]
-    assert [name for name in names if name not in REFERENCE] == []
+    modules = (rf_sql, rf_sql.bigquery)
+    names = {f"{own.__name__}.{name}" for own in modules for name in own.__all__}
+    in_code = set(re.findall(r"`([\w.]+)[(`]", REFERENCE))
+    assert (names | {f"Model.{name}" for name in methods}) - in_code == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

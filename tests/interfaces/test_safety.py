@@ -16,11 +16,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from samples import mixed, numbers
 from sklearn import ensemble, pipeline, preprocessing
 
 import rf_sql
 from rf_sql import RfSqlError
+from rf_sql.cli import cli
 
 ONE_TREE = {"n_estimators": 1, "bootstrap": False}
 
@@ -231,3 +233,13 @@ parsers.BigQueryParser.__init_subclass__ = classmethod(refuse)
 import rf_sql
 assert rf_sql.bigquery.run("SELECT 1 AS `a.b`", con=duckdb.connect()).columns == ["a.b"]
 """)
+
+
+def test_an_error_names_arguments_in_python_and_only_flags_on_the_command_line(tmp_path):
+    (path := tmp_path / "t.csv").write_text("9,2\n3,7\n5,6\n")
+    with pytest.raises(
+        RfSqlError, match=r"--no-header.* In Python, that is header=False, skip=\.$"
+    ):
+        rf_sql.train(path, "y")
+    said = CliRunner().invoke(cli, ["train", str(path), "--label", "y", "-o", "m"]).stderr
+    assert ("--no-header" in said, "Python" in said) == (True, False)

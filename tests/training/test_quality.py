@@ -172,19 +172,18 @@ def test_calibration_is_compiled(kind, method):
 
 @pytest.mark.parametrize("positive", ["yes", "no"])
 def test_the_threshold_is_stored_compiled_and_can_be_overridden(positive, tmp_path):
-    rf_sql.train(
-        mixed(), "y", n_estimators=10, classic=True, threshold=0.25, positive=positive
-    ).save(tmp_path / "m")
+    settings = {"n_estimators": 10, "classic": True, "threshold": 0.3, "positive": positive}
+    rf_sql.train(mixed(), "y", **settings).save(tmp_path / "m")
     model, new = rf_sql.load(tmp_path / "m"), mixed(seed=1)
     for threshold, rows in [
-        (0.25, run_compiled(model, new)),
-        (0.85, model.score(new, threshold=0.85).fetchall()),
+        (0.3, run_compiled(model, new)),
+        (0.8, model.score(new, threshold=0.8).fetchall()),
+        (0.6, model.score(new, "native", threshold=0.6).fetchall()),
     ]:
         chance = -1 if positive == "yes" else -2
-        assert [row[-3] == positive for row in rows] == [row[chance] > threshold for row in rows]
-    rows = run_compiled(model.with_threshold(0.3), new)  # a probability that ten trees can equal
-    assert_matches_kernel(model.with_threshold(0.3), new, rows)
-    assert {row[-3] for row in rows if row[chance] == 0.3} == {"no"}
+        by_side = {(np.sign(row[chance] - threshold), row[-3]) for row in rows}
+        assert by_side == {(1, positive), (0, "no"), (-1, "no" if positive == "yes" else "yes")}
+        assert_matches_kernel(model.with_threshold(threshold), new, rows)
 
 
 def test_tuning_keeps_the_best_of_its_table():

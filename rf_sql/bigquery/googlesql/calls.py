@@ -30,7 +30,7 @@ def call(
     if not fits:
         raise RfSqlError(
             f"No matching signature for {name}({', '.join(str(own.type) for own in given)}). "
-            f"These run locally: {'; '.join(own.text for own in REWRITES[name])}."
+            f"Locally it takes: {'; '.join(own.text for own in REWRITES[name])}."
         )
     modifiers = dict(modifiers or {})
     if name in WINDOWS_ONLY and "OVER" not in modifiers:

@@ -21,7 +21,7 @@ from rf_sql.errors import RfSqlError
 _MARK = "\1"  # starts the name of a call that sqlglot is to leave alone
 _DOT = "\0"  # stands for a dot within backticks, at which sqlglot would split a column's name
 _NOT_CALLS = ("AND", "OR", "NOT", "IN", "BETWEEN", "LIKE", "INTERVAL", "OFFSET", "ORDINAL")
-_BEFORE_NAMES = (".", "TABLE", "INTO", "INSERT", "VIEW", "FUNCTION")
+_BEFORE_NAMES = (".", "TABLE", "INTO", "INSERT", "VIEW", "FUNCTION", "EXISTS")
 _KINDS_OF_JOIN = ("CROSS", "INNER", "OUTER", "LEFT", "RIGHT", "FULL")
 _QUOTED = (TokenType.STRING, TokenType.RAW_STRING, TokenType.BYTE_STRING, TokenType.IDENTIFIER)
 
@@ -151,12 +151,14 @@ def _names_a_table(words: list[str], place: int) -> bool:
 def _call_at(words: list[str], place: int) -> tuple[str, int]:
     """The name of the function that is called here, and how many tokens it takes."""
     word, before = words[place], words[place - 1]
+    if before in _BEFORE_NAMES:
+        return "", 0
     if word in ("ML", "SAFE", "NET") and (words[place + 1], words[place + 3]) == (".", "("):
         return f"{word}.{words[place + 2]}", 3
     is_call = word[:1].isalpha() and word in REWRITES and words[place + 1] == "("
     is_clause = word == "REPLACE" and before in ("*", ")")
     is_type = word == "STRING" and words[place + 2].isdigit()
-    if is_call and not (is_clause or is_type or word in _NOT_CALLS or before in _BEFORE_NAMES):
+    if is_call and not (is_clause or is_type or word in _NOT_CALLS):
         return word, 1
     return "", 0
 
