@@ -65,7 +65,7 @@ def cli() -> None:
 
 
 class _WithoutPandas:
-    """No command needs pandas, but Arrow imports it if it can, which doubles a short run.
+    """Only `import` needs pandas, but Arrow imports it if it can, which doubles a short run.
 
     Arrow has no setting for that, and fails on the usual `sys.modules["pandas"] = None`.
     """
@@ -88,7 +88,8 @@ def main() -> None:
     # and again, and once more at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    sys.meta_path.insert(0, _WithoutPandas())
+    if sys.argv[1:2] != ["import"]:
+        sys.meta_path.insert(0, _WithoutPandas())
     try:
         cli(prog_name="rf-sql")
     except OSError as error:

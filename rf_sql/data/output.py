@@ -97,6 +97,7 @@ def append_table(relation: Relation, con: Connection, name: str) -> None:
             raise RfSqlError(
                 f"The table {name!r} has other columns than these rows, so nothing was added. "
                 f"Only it has: {listed(sorted(have - given)) or 'none'}. "
-                f"Only the rows have: {listed(sorted(given - have)) or 'none'}."
+                f"Only the rows have: {listed(sorted(given - have)) or 'none'}. "
+                "A CSV file's columns are all text: load it into a table first, or pass --keep."
             )
         rows.query(f"INSERT INTO {table} BY NAME FROM {INPUT}")

@@ -103,13 +103,13 @@ class Source:
             table = spool(reader, reader.schema)
         return self.over(table), table
 
-    def over(self, table: Any) -> "Source":
+    def over(self, table: Any, as_it_is: Sequence[str] = ()) -> "Source":
         """A source of an Arrow table made from this one, in the types that it had."""
         found = self.derive(f"FROM {ATTACHED}", table)
         casts = [
             f"{DUCKDB.identifier(name)}::{self.types[name]} AS {DUCKDB.identifier(name)}"
             for name, own in found.types.items()
-            if self.types.get(name, own) not in (own, '"NULL"')
+            if self.types.get(name, own) not in (own, '"NULL"') and name not in as_it_is
         ]
         relation = found.relation
         if casts:

@@ -17,7 +17,8 @@ _ZONE_IN_DOUBT = (
 
 class Spark(Dialect):
     name, title = "spark", "Spark"
-    max_case_nodes = 60_000
+    layouts = ("case", "arrays")
+    max_case_nodes = 4_000
     input_row = "carried"
     trim = "btrim"
     type_names: ClassVar = {

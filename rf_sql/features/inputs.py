@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from rf_sql.data.options import ReadOptions
+from rf_sql.data.source import Source
 from rf_sql.dialects import DUCKDB, Dialect, base
 from rf_sql.dialects.spelling import Spelling
 from rf_sql.dialects.text import case_of
@@ -19,6 +20,8 @@ NUMBER, CATEGORY, TIME = "number", "category", "time"  # the kinds that users ar
 
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 BOOLEAN_LEVELS = BOOLEAN_PAIRS[0]
+
+_PANDAS_MARKERS = ("", "na", "n/a", "nan", "null", "#n/a")
 
 Branches = dict[str, str]  # for each family of column types, the SQL that reads it
 
@@ -55,6 +58,13 @@ class InputColumn(ABC):
 
     def as_form(self, form: type["InputColumn"], **changes: Any) -> "InputColumn":
         return form(**vars(self) | changes)
+
+    def for_source(self, source: Source) -> Self:
+        """This input as it reads some data. A text file has no NULL, and writes NA or the like."""
+        is_literal = not self.spelling.markers and source.has_markers and source.options.default_na
+        return (self.respelt(markers=_PANDAS_MARKERS) if is_literal else self).with_options(
+            source.options
+        )
 
     def with_options(self, options: ReadOptions) -> Self:
         """This input with the spelling that the user gives for some data."""
@@ -187,7 +197,8 @@ class TextInput(InputColumn):
         text = dialect.composed(text, self.levels) if self.spelling.composes else text
         found = dialect.place_of_text(text, self.levels)
         if self.is_verbatim:
-            is_value = f"NOT {dialect.is_marker(column, self.spelling.markers)}"
+            markers = self.spelling.markers
+            is_value = f"NOT {dialect.is_marker(column, markers)}" if markers else "1 = 1"
             found = case_of(
                 "", [(f"{column} IS NOT NULL", self._or_unseen(found, is_value, dialect))]
             )

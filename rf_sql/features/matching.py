@@ -26,7 +26,7 @@ def read_inputs(
 ) -> tuple[list[Column], list[Array]]:
     """Each input's column as it stands, and its values. Strays are reported unless `is_checked`."""
     columns = list(fetch(source, column_names(inputs, source)).values())
-    inputs = [own.with_options(source.options) for own in inputs]
+    inputs = [own.for_source(source) for own in inputs]
     if is_checked:
         return columns, read_values(inputs, columns)
     return columns, read_fitting(inputs, columns, source)[1]
@@ -35,7 +35,7 @@ def read_inputs(
 def check_fit(inputs: Sequence[InputColumn], source: Source) -> None:
     """Report the strays of a whole file, reading only a few of its columns at a time."""
     columns = list(fetch(source, column_names(inputs, source)).values())
-    inputs = [own.with_options(source.options) for own in inputs]
+    inputs = [own.for_source(source) for own in inputs]
     parts = slices(len(inputs), _CELLS_AT_ONCE // (len(columns[0].cells) + 1) + 1)
     found = [own for part in parts for own in find_strays(inputs[part], columns[part])]
     report_strays(found, source)

@@ -23,8 +23,6 @@ from rf_sql.forest.arrays import Array
 from rf_sql.importing.foreign import Foreign
 from rf_sql.importing.steps import ENCODED, Traced, Tracer
 
-_MARKERS = ("", "na", "n/a", "nan", "null", "#n/a")  # those that pandas reads as missing
-
 
 class Front:
     """It takes the values of inputs: a number, or a level's place with the next for an unseen one.
@@ -78,7 +76,7 @@ class Front:
         if all(isinstance(own, str) for own in levels):
             if isinstance(marker := self._missing.get(source), str) and marker not in levels:
                 levels.append(marker)
-            return TextInput(name, tuple(levels), is_verbatim=True).respelt(markers=_MARKERS)
+            return TextInput(name, tuple(levels), is_verbatim=True).respelt(markers=())
         # An imputer may have added a word to a column of numbers or booleans.
         numbers = [own for own in levels if isinstance(own, int | float)]
         if len(numbers) < len(levels) - 1 or len(set(map(float, numbers))) < max(len(numbers), 1):

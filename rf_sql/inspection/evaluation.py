@@ -37,9 +37,9 @@ def read_labelled(
     by = by and source.column(by, "to measure by")
     fetched = fetch(source, list(dict.fromkeys([*names, label_name, by or label_name])))
     columns = [fetched[name] for name in names]
-    label = replace(reader.label, column=reader.label.column.with_options(source.options))
+    label = replace(reader.label, column=reader.label.column.for_source(source))
     label, strays = past_strays(label, fetched[label_name])
-    inputs = [own.with_options(source.options) for own in reader.inputs]
+    inputs = [own.for_source(source) for own in reader.inputs]
     values = read_fitting(inputs, columns, source, earlier=strays)[1]
     notice_drift(reader.inputs, columns, values)
     rows = labelled(

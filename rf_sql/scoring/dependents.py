@@ -25,11 +25,16 @@ def guarding_views(con: Connection, name: str, force: bool) -> Iterator[None]:
     views = [] if force else _mentioning(con, name)
     before = [_columns(con, view) for view in views]
     yield
-    pairs = zip(views, before, strict=True)
-    if broken := [view[-1] for view, own in pairs if own and _columns(con, view) != own]:
+    after = (_columns(con, view) for view in views)
+    if broken := [
+        own for own in zip(views, before, after, strict=True) if own[1] and own[1] != own[2]
+    ]:
+        _, had, has = broken[0]
+        changed = listed(sorted({str(own[0]) for own in set(had or ()) ^ set(has or had or ())}))
         raise RfSqlError(
-            f"That would break the view {listed(broken)}, which uses {name!r}. "
-            "Nothing was changed. Change the view first, or pass --force."
+            f"That would break the view {listed(view[-1] for view, _, _ in broken)}, which uses "
+            f"{name!r}{changed and f', in the column(s) {changed}'}. Nothing was changed. Install "
+            "with the same options as before, change the view first, or pass --force."
         )
 
 
@@ -48,6 +53,6 @@ def _mentioning(con: Connection, name: str) -> list[list[str]]:
 def _columns(con: Connection, view: list[str]) -> list[Any] | None:
     try:
         relation = con.sql(f"FROM {'.'.join(map(DUCKDB.identifier, view))}")
-        return [relation.columns, list(map(str, relation.types))]
+        return list(zip(relation.columns, map(str, relation.types), strict=True))
     except duckdb.Error:
         return None

@@ -13,6 +13,7 @@ from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError, check_count, log, suggestion
 from rf_sql.features.drift import notice_drift, notice_training_rows
 from rf_sql.features.matching import check_fit, column_names, read_inputs
+from rf_sql.inspection.attaching import as_outputs, with_outputs
 from rf_sql.limits import MAX_CREDITS
 from rf_sql.record import ModelRecord
 from rf_sql.sql.compiler import statement
@@ -26,7 +27,8 @@ from rf_sql.sql.wanted import Wanted
 ENGINES = ("sql", "native")
 _HEAD_ROWS = 10_000
 _ROWS_SPREAD = 2_000
-_WIDE = 600
+_WIDE = 1_500
+_CELLS_IN_MEMORY = 20_000_000
 _ROWS_COUNTED = 5_000_000  # more than this changes no choice
 
 
@@ -43,6 +45,8 @@ def score(
         raise RfSqlError(f"There is no engine {engine!r}. {suggestion(engine, ENGINES)}")
     choice.check_layout(layout)
     check_count("limit", limit, 0)
+    if engine == "native" and wanted == Wanted() and limit is None and _suits_memory(model, source):
+        return _in_memory(model, source)
     n_rows = _look_over(model, source)
     if limit is not None:
         source = replace(source, relation=source.relation.limit(limit))
@@ -52,12 +56,29 @@ def score(
         source, cells = (source, source.sheet.table) if source.sheet else source.read_once()
         found = _scored(model, source, engine, layout, replace(wanted, keep=[]), n_rows, progress)
         with explained():
-            outputs = found.to_arrow_table()
-        cells = cells.drop_columns(list(filter(None, map(source.find, found.columns))))
-        for name, column in zip(found.columns, outputs.columns, strict=True):
-            cells = cells.append_column(name, column)
-        return source.over(cells).relation
+            return with_outputs(source, cells, found.to_arrow_table(), model.label)
     return _scored(model, source, engine, layout, wanted, n_rows, progress)
+
+
+def _suits_memory(model: ModelRecord, source: Source) -> bool:
+    most = _CELLS_IN_MEMORY // (len(source.types) + len(model.label.output_names))
+    with explained():
+        return (
+            source.is_stored and _HEAD_ROWS < len(source.relation.project("1").limit(most)) < most
+        )
+
+
+def _in_memory(model: ModelRecord, source: Source) -> Relation:
+    """The kernel takes all the rows at once. As a function in SQL it would get 2,048 at a time."""
+    from rf_sql.inspection.evaluation import predict
+
+    source, cells = (source, source.sheet.table) if source.sheet else source.read_once()
+    columns, values = read_inputs(model.inputs, source)
+    step = len(cells) // _ROWS_SPREAD + 1
+    notice_training_rows(model.reader.trained_share([own[::step] for own in values]))
+    notice_drift(model.inputs, columns, values)
+    prediction = predict(model, model.reader.feature_matrix(values))
+    return with_outputs(source, cells, as_outputs(model.label, prediction), model.label)
 
 
 def _scored(
@@ -95,7 +116,7 @@ def readings_for(model: ModelRecord, source: Source) -> list[Reading]:
     """The inputs with the names, types and spellings of this source's columns."""
     return [
         Reading(
-            replace(own.with_options(source.options), name=name),
+            replace(own.for_source(source), name=name),
             DUCKDB.family_of(source.types[name]),
         )
         for own, name in zip(model.inputs, column_names(model.inputs, source), strict=True)

@@ -97,7 +97,7 @@ def _routes(model: ModelRecord, source: Source, layout: str, n_rows: int) -> Ite
     names = column_names(model.inputs, source)
     yield in_sql(plan_for(model, source, Wanted(names)), source, layout, n_rows)
     readings = [
-        Reading(replace(own.with_options(source.options), name=name))
+        Reading(replace(own.for_source(source), name=name))
         for own, name in zip(model.inputs, names, strict=True)
     ]
     plan = plan_scoring(model, DUCKDB, Wanted(), readings)
@@ -128,7 +128,7 @@ def _gaps(model: ModelRecord, result: Source, given: list[Array]) -> Array:
         columns = list(fetch(result, names + outputs).values())
     if len(columns[0].cells) != len(given[0]):
         return np.full(len(given[0]), np.inf)
-    inputs = [own.with_options(result.options) for own in model.inputs]
+    inputs = [own.for_source(result) for own in model.inputs]
     values = read_values(inputs, columns[: len(names)]) if names else given
     expected = predict(model, model.reader.feature_matrix(values))
     first, *rest = columns[len(names) :]

@@ -8,6 +8,7 @@ from rf_sql.dialects import Dialect, find_dialect
 from rf_sql.errors import RfSqlError, listed, log
 from rf_sql.record import ModelRecord
 from rf_sql.sql.layouts import choice
+from rf_sql.sql.layouts.arrays import as_arrays
 from rf_sql.sql.layouts.case import as_case
 from rf_sql.sql.layouts.nodes import as_nodes
 from rf_sql.sql.layouts.table import as_table
@@ -53,8 +54,8 @@ def statement(plan: Plan, trees: Any, source: str, *, batch: bool = False) -> st
 
 def arranged(plan: Plan, layout: str, *, batch: bool = False) -> Any:
     """The trees in the layout that suits their size, for any number of rows."""
-    if choice.layout_by_size(plan.forest, layout, plan.dialect) == choice.CASE:
-        return as_case(plan)
+    if (chosen := choice.layout_by_size(plan.forest, layout, plan.dialect)) != choice.TABLE:
+        return as_case(plan) if chosen == choice.CASE else as_arrays(plan)
     return as_table(plan, choice.top_splits(plan.forest, choice.USUAL_BATCH if batch else None))
 
 

@@ -86,7 +86,7 @@ def _prediction(model: ModelRecord, plan: Plan) -> dict[str, Any] | None:
 
 def gate_sql(limits: float | Mapping[str, float] | None) -> str:
     """The condition on which a row of the result fails. A bare number is a limit for the PSI or,
-    where that is not known, for the shares unseen and out of range."""
+    where that is not known, for the shares unseen and out of range, and an empty column fails."""
     if limits is None:
         return ""
     named = limits if isinstance(limits, Mapping) else {"psi": limits}
@@ -94,7 +94,11 @@ def gate_sql(limits: float | Mapping[str, float] | None) -> str:
     for name, limit in named.items():
         if name not in MEASURES or not (isinstance(limit, int | float) and 0 <= limit < 1e9):
             raise RfSqlError(f"fail_over takes a number, or one for any of {listed(MEASURES)}.")
-        measure = "coalesce(psi, greatest(unseen, out_of_range))" if name == "psi" else name
+        measure = (
+            "coalesce(psi, greatest(unseen, out_of_range, floor(missing)))"
+            if name == "psi"
+            else name
+        )
         tests.append(f"{measure} > {float(limit)}")
     return " OR ".join(tests)
 

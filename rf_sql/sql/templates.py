@@ -82,6 +82,8 @@ def render(template: str, folder: PathLike | None = None, /, **values: Any) -> s
     environment = _environment(None if folder is None else Path(folder).resolve())
     try:
         return environment.get_template(f"{template}.sql.jinja").render(values).strip() + "\n"
+    except jinja2.TemplateNotFound as error:
+        raise RfSqlError(f"There is no template {error.name} in sql_templates.") from error
     except jinja2.TemplateError as error:
         raise RfSqlError(f"The template {template}.sql.jinja failed: {error}.") from error
 

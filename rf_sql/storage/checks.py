@@ -59,7 +59,10 @@ def check_model(model: ModelRecord) -> None:
 
 def _check_input(column: InputColumn) -> None:
     _require(column.name and "\0" not in column.name, "inputs")
-    _require(column.spelling.decimal in (".", ",") and column.spelling.markers, "spellings")
+    _require(
+        column.spelling.decimal in (".", ",") and (column.spelling.markers or column.is_verbatim),
+        "spellings",
+    )
     _require(len(set(column.levels)) == len(column.levels) and column.is_possible(), "levels")
 
 

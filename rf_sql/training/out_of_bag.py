@@ -5,11 +5,11 @@ import pyarrow as pa
 
 from rf_sql.data.connections import Relation
 from rf_sql.data.source import Source
-from rf_sql.dialects import DUCKDB
 from rf_sql.errors import RfSqlError
 from rf_sql.features.columns import read_values
 from rf_sql.features.matching import column_names
 from rf_sql.forest.arrays import Array
+from rf_sql.inspection.attaching import as_outputs, with_outputs
 from rf_sql.inspection.out_of_bag import OutOfBag
 from rf_sql.kernels.growing.bagging import plan_bagging
 from rf_sql.kernels.ranks import to_ranks
@@ -70,13 +70,7 @@ def with_out_of_bag(model: ModelRecord, source: Source, cells: pa.Table, oob: Ou
 
     `cells` is the very copy of those rows that the predictions were made from.
     """
-    label, (predicted, probabilities) = model.label, model.head.predict(oob.scores)
     place = np.full(len(cells), -1)
     place[oob.rows] = np.arange(len(oob.rows))
-    found = [pa.array(label.classes).take(predicted) if label.classes else pa.array(predicted)]
-    found += [] if probabilities is None else map(pa.array, probabilities.T)
-    cells = cells.drop_columns(list(filter(None, map(source.find, label.output_names))))
-    for name, column in zip(label.output_names, found, strict=True):
-        cells = cells.append_column(name, column.take(pa.array(place, mask=place < 0)))
-    name = DUCKDB.identifier(label.predicted_name)
-    return source.over(cells).relation.project(f"* REPLACE ({name}::{label.sql_type} AS {name})")
+    outputs = as_outputs(model.label, model.head.predict(oob.scores))
+    return with_outputs(source, cells, outputs.take(pa.array(place, mask=place < 0)), model.label)

@@ -298,11 +298,11 @@ def test_compile_tells_of_row_names(notices):
 
 
 def test_a_wide_file_is_read_rightly_and_a_wider_one_refused():
-    numbers = np.random.default_rng(0).integers(0, 99, (8, 700))
+    numbers = np.random.default_rng(0).integers(0, 99, (8, 1600))
     model = train(path := saved(**{f"c{i}": own for i, own in enumerate(numbers.T)}, y="ab" * 4))
     assert np.array_equal(np.transpose(values_of(model, path)), numbers)
     rows, predictions = model.score(path).fetchall(), model.score(path, keep=[]).fetchall()
-    assert [(row[0], *row[701:]) for row in rows] == [
+    assert [(row[0], *row[1601:]) for row in rows] == [
         (str(own), *more) for own, more in zip(numbers[:, 0], predictions, strict=True)
     ]
     Path("wider.csv").write_text(",".join(f"c{i}" for i in range(100_002)) + "\n")

@@ -4,6 +4,7 @@ import unicodedata
 
 import engines
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from parity import assert_matches_kernel, numbered
@@ -159,11 +160,21 @@ def test_bigquery_sql_past_a_limit_is_refused_or_pointed_out(notices):
     assert "view" in notices()
 
 
-def test_a_forest_too_large_for_spark_is_refused_unless_insisted_on():
-    model = rf_sql.train(as_table(*numbers(5000, 0)), "y", classic=True, n_estimators=10)
-    with pytest.raises(RfSqlError, match=r"60,000.*--max-leaf-nodes 3000"):
+def test_a_forest_too_large_for_spark_is_refused():
+    model = rf_sql.train(mixed("regression", 5000), "y", classic=True)
+    with pytest.raises(RfSqlError, match="--max-leaf-nodes 2500"):
         model.to_sql("t", "spark")
-    assert "CASE" in model.to_sql("t", "spark", "case")
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("engine", ["spark"], indirect=True)
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+def test_spark_walks_a_larger_forest_as_arrays(engine, kind):
+    model = rf_sql.train(mixed(kind), "y", classic=True, n_estimators=60)
+    assert "zip_with" in model.to_sql("given", "spark")
+    check(engine, model, edge_rows(model, 500))
+    stump = rf_sql.train(mixed(kind), "y", n_estimators=2, min_samples_leaf=1000)
+    check(engine, stump, mixed(kind, 20), layout="table")
 
 
 @pytest.mark.parametrize("dialect", ["bigquery", "duckdb", "postgres", "sqlite", "spark"])
@@ -192,3 +203,12 @@ def test_strays_and_accents_are_read_as_in_training(engine):
     model = rf_sql.train(data, "y", coerce=True, classic=True, n_estimators=3)
     assert [own.kind for own in model.inputs] == ["category", "number", "time"]
     check(engine, model, data)
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+def test_native_scoring_in_bulk_gives_what_sql_does(kind):
+    model, rows = rf_sql.train(mixed(kind), "y", n_estimators=5), mixed(kind, 10_500, seed=1)
+    rows = rows.append_column("Predicted_Y", [["stale"] * len(rows)])
+    native, in_sql = model.score(rows, "native"), model.score(rows)
+    assert (native.columns, native.types) == (in_sql.columns, in_sql.types)
+    pd.testing.assert_frame_equal(native.df(), in_sql.df(), rtol=1e-9)

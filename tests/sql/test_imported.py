@@ -1,6 +1,9 @@
 """Imported models give their library's own answers for raw rows, in SQL on every engine."""
 
 import json
+import pickle
+import subprocess
+import sys
 
 import joblib
 import numpy as np
@@ -272,3 +275,23 @@ def test_what_cannot_be_exact_is_refused_by_name(unfitted, message):
     X, y = rows(0, 2)
     with pytest.raises(RfSqlError, match=message):
         rf_sql.import_model(unfitted.fit(X[NUMBERS], y))
+
+
+def test_na_is_a_level_in_a_table_and_missing_in_a_text_file(tmp_path):
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+    from sklearn.tree import DecisionTreeRegressor
+
+    steps = SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+    rows = pd.DataFrame({"x": ["a"] * 5 + ["b", "c"]})
+    original = make_pipeline(*steps, DecisionTreeRegressor()).fit(rows, [9] * 5 + [1, 1])
+    (tmp_path / "m.pkl").write_bytes(pickle.dumps(original))
+    command = ["import", tmp_path / "m.pkl", "--trust-pickle", "-o", tmp_path / "m.forest"]
+    subprocess.run([sys.executable, "-m", "rf_sql", *command], check=True)
+    model, new = rf_sql.load(tmp_path / "m.forest"), pd.DataFrame({"x": ["NA", "", "a"]})
+    assert model.predict(new).tolist() == original.predict(new).tolist() == [1, 1, 9]
+    (tmp_path / "new.csv").write_text("x,n\nNA,1\n,2\nb,3\n")
+    assert model.predict(tmp_path / "new.csv").tolist() == [9, 9, 1]
+    empty = pd.DataFrame({"x": pd.array([None] * 3, "string")})
+    assert len(model.drift(empty, fail_over=0.25)) == 1

@@ -120,9 +120,8 @@ class Session:
         except duckdb.CatalogException as error:
             if name.table in existing:
                 raise
-            raise RfSqlError(
-                f"Not found: table {name}. {suggestion(name.table, existing)}"
-            ) from error
+            hint = suggestion(name.table, existing) if existing else "Check its dataset."
+            raise RfSqlError(f"Not found: table {name}. {hint}") from error
 
     def stored_table(self, name: Name) -> Rows:
         sql = self.names.sql(name)

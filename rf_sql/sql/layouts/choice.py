@@ -4,7 +4,7 @@ from rf_sql.dialects import DUCKDB, Dialect
 from rf_sql.errors import RfSqlError, suggestion
 from rf_sql.forest.arrays import Forest
 
-CASE, TABLE, NODES, AUTO = "case", "table", "nodes", "auto"
+CASE, TABLE, ARRAYS, NODES, AUTO = "case", "table", "arrays", "nodes", "auto"
 LAYOUTS = (AUTO, CASE, TABLE)
 
 CASE_NODES = DUCKDB.max_case_nodes or 0
@@ -31,9 +31,11 @@ def layout_by_size(forest: Forest, layout: str, dialect: Dialect = DUCKDB) -> st
         return CASE
     if TABLE in dialect.layouts:
         return TABLE
+    if ARRAYS in dialect.layouts:
+        return ARRAYS
     if layout == TABLE:
         hint = " Name a table of nodes with --nodes-table." * (NODES in dialect.layouts)
-        raise RfSqlError(f"Only DuckDB can hold the table layout in one statement.{hint}")
+        raise RfSqlError(f"Only DuckDB and Spark can hold the table layout in one statement.{hint}")
     raise RfSqlError(
         f"{forest.n_nodes:,} nodes are more than the {limit:,} that {dialect.title} can plan on "
         f"its default settings. Train with --max-leaf-nodes "

@@ -11,6 +11,7 @@ from rf_sql.dialects import BIGQUERY
 from rf_sql.errors import RfSqlError
 from rf_sql.record import ModelRecord
 from rf_sql.sql.lanes import plan_lanes
+from rf_sql.sql.layouts.arrays import Walk
 from rf_sql.sql.plan import Plan
 
 _MOST_RECURSIONS = 500
@@ -44,17 +45,12 @@ def _mark(model: ModelRecord) -> int:
 def node_table(model: ModelRecord) -> pa.Table:
     """A row for each node. A leaf is its own child, and only leaves add to the totals."""
     forest, lanes = model.forest, plan_lanes(model, BIGQUERY)
-    node, is_leaf = np.arange(forest.n_nodes), ~forest.is_split
-    left = np.where(is_leaf, node, forest.left_children())
-    value = np.where(is_leaf, forest.nodes["child"], 0)
+    node, walk = np.arange(forest.n_nodes), Walk.of(forest)._asdict()
+    value, is_leaf = walk.pop("value"), ~forest.is_split
     columns = {
         "model": np.full(forest.n_nodes, _mark(model)),
         "node": node,
         "is_root": np.isin(node, forest.roots),
-        "slot": np.searchsorted(forest.used_sides, forest.nodes["side"]),
-        "cut": forest.thresholds(),
-        "low": left,
-        "high": left + ~is_leaf,
     }
     totals = zip(lanes.names, lanes.forest.values.T, strict=True)
-    return pa.table(columns | {name: lane[value] * is_leaf for name, lane in totals})
+    return pa.table(columns | walk | {name: lane[value] * is_leaf for name, lane in totals})
