@@ -16,7 +16,7 @@ from training import estimator
 
 import rf_sql
 
-_MULTICLASS_TREES = {"letter": 1, "covertype50k": 100}  # orbital stalls on 26 classes
+_MULTICLASS_TREES = {"covertype50k": (5, 20, 100)}  # orbital stalls on the 26 classes of letter
 _EXPORT_SECONDS = 240
 _BOUNDED = """
 import sys, duckdb, rf_sql
@@ -96,9 +96,11 @@ def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> di
     model, con = rf_sql.from_sklearn(forest), loaded(rows)
     predict = getattr(forest, "predict_proba", forest.predict)
 
-    def scored(engine: str) -> None:
+    chosen = rf_sql.train(data.split()[0], data.label)
+
+    def scored(engine: str, own: rf_sql.Model = model) -> None:
         con.execute("DROP TABLE IF EXISTS result")
-        model.score("given", engine, con=con).create("result")
+        own.score("given", engine, con=con).create("result")
 
     def round_trip() -> None:
         fetched = con.table("given").df()
@@ -116,6 +118,7 @@ def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> di
     runners = {
         "sklearn": lambda: predict(rows),
         "sql": lambda: scored("sql"),
+        "default sql": lambda: scored("sql", chosen),
         "installed 1k": installed,
         "native": lambda: scored("native"),
         "round trip": round_trip,
@@ -126,6 +129,7 @@ def default_forest(data: DataSet, n_rows: int, repeats: int, folder: Path) -> di
     files = folder / "model.forest", folder / "rows.parquet", "-o", folder / "out.parquet"
     ratios = {
         "sql / sklearn": seconds["sql"] / seconds["sklearn"],
+        "default sql / sklearn": seconds["default sql"] / seconds["sklearn"],
         "native x": seconds["round trip"] / seconds["native"],
         "peak MB": run_process(*RF_SQL, "score", *files)[1],
     }
@@ -165,7 +169,7 @@ def main() -> None:
             beside_orbital(alerts(), million, given.repeats, n_estimators=30),
         ]
         for data in sets:
-            if trees := _MULTICLASS_TREES.get(data.name):
+            for trees in _MULTICLASS_TREES.get(data.name, ()):
                 settings = {"n_estimators": trees, "max_depth": 8}
                 found.append(
                     beside_orbital(data, resampled(data, 1_000_000), given.repeats, **settings)

@@ -72,10 +72,35 @@ def _find_bins(scratch: Scratch, node: Node, window: Window) -> None:
 
 
 @step
+def _fill_two_bins(data: Data, scratch: Scratch, samples: Array, node: Node) -> None:
+    """Where only bins 1 and 2 are in use, each row would wait in memory for the one before it."""
+    histogram, cells, tally, second, seconds = scratch.histogram, scratch.cells, 0, 0, 0
+    if data.n_classes:
+        for i in range(unsigned(node.n_rows)):
+            sample, is_right = samples[unsigned(node.start) + i], -(signed(cells[i]) >> 2)
+            own = sample.tally & -signed(sample.target)
+            tally, second, seconds = (
+                tally + (sample.tally & is_right),
+                second + (own & is_right),
+                seconds + own,
+            )
+        histogram[2], histogram[3] = node.tally - seconds - tally + second, seconds - second
+        histogram[4], histogram[5] = tally - second, second
+    else:
+        for i in range(unsigned(node.n_rows)):
+            sums, is_right = scratch.sums[i], -(signed(cells[i]) >> 2)
+            tally, second = tally + (sums.tally & is_right), second + (sums.total & is_right)
+        histogram[2], histogram[3] = node.tally - tally, node.total - second
+        histogram[4], histogram[5] = tally, second
+
+
+@step
 def fill(data: Data, scratch: Scratch, samples: Array, node: Node, window: Window) -> None:
     """Add the node's rows to the histogram, by the ranks that were fetched last."""
     _find_bins(scratch, node, window)
-    if data.n_classes:
+    if window.top == 2 and node.slot_bits == 1 and scratch.occupied[0] == 0b110:
+        _fill_two_bins(data, scratch, samples, node)
+    elif data.n_classes:
         for i in range(unsigned(node.n_rows)):
             sample = samples[unsigned(node.start) + i]
             scratch.histogram[scratch.cells[i] + sample.target] += sample.tally
