@@ -49,9 +49,14 @@ def main() -> None:
     with engines.spark_session() as spark, tempfile.TemporaryDirectory() as folder:
         rows.to_parquet(f"{folder}/given.parquet")
         spark.read.parquet(f"{folder}/given.parquet").createOrReplaceTempView("given")
-        sql = rf_sql.from_sklearn(forest).to_sql("given", "spark")
-        write = {"rf_sql": lambda: spark.sql(sql).write.parquet(f"{folder}/scored", "overwrite")}
-        found.append({"engine": "spark"} | race(write, repeats))
+
+        def written(layout: str) -> Callable[[], Any]:
+            sql = rf_sql.from_sklearn(forest).to_sql("given", "spark", layout)
+            return lambda: spark.sql(sql).write.parquet(f"{folder}/scored", "overwrite")
+
+        written("auto")()  # the JVM's first query is far slower than any other
+        seconds = race({"rf_sql": written("auto"), "as CASE": written("case")}, repeats, False)
+        found.append({"engine": "spark"} | seconds)
     show("100 trees of depth 8 on 100,000 rows, in seconds", found)
 
 

@@ -159,7 +159,7 @@ def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **argum
     "--sql",
     "sql_file",
     type=click.File(encoding="utf-8-sig"),
-    help="Check this compiled DuckDB query, not a fresh one.",
+    help="Check this compiled query, not a fresh one.",
 )
 @click.option("--table", metavar="NAME", help="The table that the --sql query reads.")
 @options.layout_option
@@ -167,7 +167,7 @@ def compile_(model_path: str, output: str | None, keep: tuple[str, ...], **argum
 def verify(
     model_path: str, data: str | None, sql_file: Any, db: str | None, **arguments: Any
 ) -> None:
-    """Run the SQL on DATA and on edge rows, and compare it with the native kernel."""
+    """Run the SQL on DATA, in DuckDB also on edge rows, and compare it with the native kernel."""
     from rf_sql.data.servers import is_server
 
     if sql_file and not (arguments["table"] or (db and is_server(db))):

@@ -88,3 +88,10 @@ def test_every_function_that_runs_locally_is_listed():
     operators = {"AND", "OR", "NOT", "BETWEEN", "IN", "LIKE", "OFFSET", "ORDINAL", "INTERVAL"}
     names = {own for own in REWRITES if re.fullmatch(r"[\w.]+", own)} - operators
     assert names | {f"ML.{own}" for own in FUNCTIONS} <= set(re.findall(r"[\w.]*\w", page))
+
+
+def test_the_readme_shows_real_output(run, capsys):
+    pq.write_table(alerts.generate(500), "alerts.parquet")
+    pq.write_table(alerts.generate(300, seed=1), "new.parquet")
+    exec(examples(PAGES[0])[0][1], {})
+    assert f"```text\n{capsys.readouterr().out}```" in PAGES[0].read_text(encoding="utf-8")

@@ -212,3 +212,12 @@ def test_native_scoring_in_bulk_gives_what_sql_does(kind):
     native, in_sql = model.score(rows, "native"), model.score(rows)
     assert (native.columns, native.types) == (in_sql.columns, in_sql.types)
     pd.testing.assert_frame_equal(native.df(), in_sql.df(), rtol=1e-9)
+
+
+def test_a_wide_forest_in_the_table_layout():
+    values = np.random.default_rng(0).integers(0, 9, (300, 400))
+    data = pa.table({f"x{i}": own for i, own in enumerate(values.T)} | {"y": values[:, 0] % 2})
+    model = rf_sql.train(data, "y", classic=True, n_estimators=20)
+    assert "::INTEGER AS x" in model.to_sql("t", layout="table")
+    scored = model.score(data, layout="table", keep=[]).df()
+    assert np.allclose(scored.iloc[:, 1:], model.predict_proba(data), rtol=0, atol=1e-9)

@@ -31,6 +31,7 @@ from rf_sql.sql.trees import emit_trees, literals
 _WORTH_A_SWEEP = 0.7  # leaves are set aside once fewer than this share of the list walk on
 _FEW_WALKING = 0.01
 _MOST_STEPS = 64  # any further ones are taken in a loop
+_MANY_SIDES = 256  # the lists of ranks then outgrow the cache, and half the bytes repay a cast
 _MOST_SLICED = 20_000_000  # values; DuckDB copies a whole list for every slice of it
 PART_LENGTH = 16_384  # keeps a stored row within the longest line that IMPORT DATABASE reads
 
@@ -95,11 +96,12 @@ def as_table(plan: Plan, top_splits: int) -> TableTrees:
     top, exits, walking = _top(forest, top_splits)
     cuts = literals(ranking.cut_ranks << slot_bits, top.cut_indexes()[top.is_split], str)
     missing = (0, ranking.highest + 1 << slot_bits)
+    narrowed = "::INTEGER" * (len(sides) > _MANY_SIDES and shift < 31)
     return TableTrees(
         ranking=ranking,
         sides={
             plan.names.side(side): f"coalesce({rank_name(plan.names, feature_of(side))} * "
-            f"{1 << slot_bits}, {missing[missing_goes_right(side)]})"
+            f"{1 << slot_bits}, {missing[missing_goes_right(side)]}){narrowed}"
             for side in sides
         },
         tops=emit_trees(top, plan.names, cuts, literals(packed, exits, "{}::BIGINT".format)),
