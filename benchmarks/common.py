@@ -33,7 +33,7 @@ class DataSet(NamedTuple):
         shuffled = self.frame.sample(frac=1, random_state=seed).reset_index(drop=True)
         return shuffled[: len(shuffled) * 3 // 4], shuffled[len(shuffled) * 3 // 4 :]
 
-    def encoded(self) -> "DataSet":
+    def encoded(self) -> DataSet:
         """With text as numbers in sorted order, for the libraries that take nothing else."""
         frame = self.frame.copy()
         for name in frame.select_dtypes(exclude="number"):

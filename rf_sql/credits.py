@@ -31,7 +31,7 @@ class Credits(NamedTuple):
     scores: Array  # the head's scores at the roots
 
     @classmethod
-    def of(cls, model: ModelRecord, fewest_inputs: int = 1) -> "Credits":
+    def of(cls, model: ModelRecord, fewest_inputs: int = 1) -> Credits:
         """Inputs that no tree tests are left out, unless they are needed to make up the number."""
         forest, head = model.forest, model.head
         used = set(model.input_of_feature[forest.used_features].tolist())

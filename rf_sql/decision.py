@@ -26,7 +26,7 @@ class Prediction(NamedTuple):
     predicted: Array  # (n_rows,): the class index, or the value
     probabilities: Array | None  # (n_rows, n_classes)
 
-    def of_rows(self, rows: Array) -> "Prediction":
+    def of_rows(self, rows: Array) -> Prediction:
         chances = self.probabilities
         return Prediction(self.predicted[rows], None if chances is None else chances[rows])
 
@@ -116,7 +116,7 @@ class Head:
         """What the last step of SQL calls the probabilities."""
         return [f"p{k}" for k in range(self.n_classes)]
 
-    def with_threshold(self, label: Label, threshold: float | None, positive: Any) -> "Head":
+    def with_threshold(self, label: Label, threshold: float | None, positive: Any) -> Head:
         """This head with another threshold or positive class, where one is given."""
         if threshold is None and positive is None:
             return self

@@ -33,7 +33,7 @@ class Model(ModelRecord):
     """
 
     @classmethod
-    def of(cls, record: ModelRecord) -> "Model":
+    def of(cls, record: ModelRecord) -> Model:
         return cls(*(getattr(record, declared.name) for declared in fields(record)))
 
     def __repr__(self) -> str:
@@ -200,7 +200,7 @@ class Model(ModelRecord):
         sql: str | None = None,
         table: str = "rows_to_verify",
         **reading: Any,
-    ) -> "Verification":
+    ) -> Verification:
         """Compare the compiled SQL, or `sql` reading `table`, with the native kernel.
 
         It runs on generated edge rows, and on `data` if given. The result is true if they agree.
@@ -339,7 +339,7 @@ class Model(ModelRecord):
 
         return predict(self, self._matrix(data, con, reading))
 
-    def _labelled(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> "Labelled":
+    def _labelled(self, data: Any, con: Connection | None, reading: dict[str, Any]) -> Labelled:
         from rf_sql.inspection.evaluation import read_labelled
 
         return read_labelled(self.reader, _open(data, con, reading))

@@ -5,12 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -28,7 +25,7 @@ def slices(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def on_threads(
+def on_threads[Piece, Result](
     work: Callable[[Piece], Result], pieces: Sequence[Piece], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield each piece's result in order, with only a few finished results waiting at a time."""
@@ -56,7 +53,7 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, "rf_sql")
 
 
-def on_backend(
+def on_backend[Piece, Result](
     work: Callable[[Any, Piece], Result], shared: Any, pieces: Sequence[Piece], n_jobs: int | None
 ) -> Iterator[Result]:
     """Like `on_threads`, but on the backend that `joblib.parallel_config` chose, if any.

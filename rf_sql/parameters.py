@@ -168,7 +168,7 @@ class Parameters:
                 raise RfSqlError(f"{declared.name} must be {forms}, not {value!r}.")
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Parameters":
+    def of(cls, values: Mapping[str, Any]) -> Parameters:
         """Build from keyword arguments, refusing by name any that do not exist."""
         for name in values:
             if name == "monotonic_cst":

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def local_bigquery() -> Iterator["LocalBigQuery"]:
+def local_bigquery() -> Iterator[LocalBigQuery]:
     """An empty local BigQuery, with `load(table, data)` and `run(script)`."""
     from rf_sql.bigquery.local.warehouse import LocalBigQuery
 

@@ -98,7 +98,9 @@ def on_reference(sql):
     except ZetaSQLError:
         return ERROR
     kinds = [_type(own.type) for own in found.prepared.columns]
-    return kinds, [list(map(_value, row.cell, kinds)) for row in found.content.table_data.row]
+    return kinds, [
+        list(map(_value, row.cell, kinds, strict=True)) for row in found.content.table_data.row
+    ]
 
 
 def locally(sql, con):
@@ -118,5 +120,5 @@ def is_same(ours, theirs):
     if isinstance(ours, dict) and isinstance(theirs, dict):
         return is_same(list(ours.values()), list(theirs.values()))
     if type(ours) in (list, tuple) and type(theirs) is type(ours):
-        return len(ours) == len(theirs) and all(map(is_same, ours, theirs))
+        return len(ours) == len(theirs) and all(map(is_same, ours, theirs, strict=True))
     return ours == theirs

@@ -29,7 +29,7 @@ _IN_BIGQUERY = (
 def run(
     sql: str | None = None,
     *,
-    con: "Connection | None" = None,
+    con: Connection | None = None,
     client: Any = None,
     parameters: Mapping[str, Any] | None = None,
     **settings: Any,
@@ -70,7 +70,7 @@ def upload(
     table: str,
     *,
     client: Any,
-    con: "Connection | None" = None,
+    con: Connection | None = None,
     replace: bool = False,
     location: str | None = None,
     **reading: Any,

@@ -147,7 +147,7 @@ column_options = combined(
 )
 
 
-def opened(path: str, *, write: bool = False, create: bool = False) -> "Connection":
+def opened(path: str, *, write: bool = False, create: bool = False) -> Connection:
     from rf_sql.data.connections import open_database
     from rf_sql.data.servers import is_server
 
@@ -156,9 +156,7 @@ def opened(path: str, *, write: bool = False, create: bool = False) -> "Connecti
     return open_database(path, write=write, create=create)
 
 
-def database(
-    path: str | None, *, write: bool = False
-) -> AbstractContextManager["Connection | None"]:
+def database(path: str | None, *, write: bool = False) -> AbstractContextManager[Connection | None]:
     from rf_sql.data.servers import is_server, open_server
 
     if path is None:
@@ -166,7 +164,7 @@ def database(
     return open_server(path) if is_server(path) and not write else opened(path, write=write)
 
 
-def load_model(path: str) -> "Model":
+def load_model(path: str) -> Model:
     from rf_sql.api import load
 
     return load(path)

@@ -111,7 +111,7 @@ def _of_one_type(objects: Sequence[Any]) -> pa.Array | None:
         return None  # Arrow would cut a datetime down to the date before it
     try:
         return pa.array(objects)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return None
 
 

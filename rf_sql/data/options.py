@@ -53,7 +53,7 @@ class ReadOptions:
         return tuple(float(number.replace(",", ".")) for number in numbers)
 
     @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "ReadOptions":
+    def of(cls, keywords: dict[str, Any]) -> ReadOptions:
         """Build from keyword arguments, refusing by name any that do not exist."""
         options = cls.take(rest := dict(keywords))
         for name in rest:
@@ -62,7 +62,7 @@ class ReadOptions:
         return options
 
     @classmethod
-    def take(cls, keywords: dict[str, Any]) -> "ReadOptions":
+    def take(cls, keywords: dict[str, Any]) -> ReadOptions:
         """Remove the reading options from keyword arguments."""
         names = [declared.name for declared in fields(cls) if declared.name in keywords]
         return cls(**{name: keywords.pop(name) for name in names})

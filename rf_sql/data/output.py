@@ -68,7 +68,7 @@ def check_table(con: Connection, name: str, source: Source, *, may_exist: bool) 
     """Refuse, before any work is done, to write over a table without being asked."""
     try:
         existing = Source(con.sql(f"FROM {DUCKDB.table(name)}"), con)
-    except (duckdb.CatalogException, duckdb.IOException):
+    except duckdb.CatalogException, duckdb.IOException:
         return
     if tables_read(existing) & tables_read(source):
         raise RfSqlError(f"The table {name!r} is also the input. Write the output to another.")

@@ -94,7 +94,7 @@ def read_server(con: Any, sql: str, title: str, options: ReadOptions) -> Source:
 
     try:
         table = _by_arrow(con, sql) if hasattr(con, "adbc_get_info") else _by_rows(con, sql)
-    except (MemoryError, RfSqlError):
+    except MemoryError, RfSqlError:
         raise
     except Exception as error:  # each driver has errors of its own
         reason = str(error).partition("\n")[0][:600]

@@ -94,7 +94,7 @@ class Source:
             relation = relation.order(f"{_PLACE} ASC").project(f"* EXCLUDE ({_PLACE})")
         return relation.to_arrow_reader(size)
 
-    def read_once(self) -> tuple["Source", Any]:
+    def read_once(self) -> tuple[Source, Any]:
         """A source whose rows cannot change, and the Arrow table that holds them."""
         from rf_sql.data.spool import spool
 
@@ -103,7 +103,7 @@ class Source:
             table = spool(reader, reader.schema)
         return self.over(table), table
 
-    def over(self, table: Any, as_it_is: Sequence[str] = ()) -> "Source":
+    def over(self, table: Any, as_it_is: Sequence[str] = ()) -> Source:
         """A source of an Arrow table made from this one, in the types that it had."""
         found = self.derive(f"FROM {ATTACHED}", table)
         casts = [
@@ -116,7 +116,7 @@ class Source:
             relation = relation.project(f"* REPLACE ({', '.join(casts)})")
         return replace(found, relation=relation, is_stored=True)
 
-    def derive(self, sql: str, attached: Any = None) -> "Source":
+    def derive(self, sql: str, attached: Any = None) -> Source:
         return replace(self, relation=self.query(sql, attached))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import _check_categorical_features, check_is_fitted
 
 from rf_sql.errors import RfSqlError
 from rf_sql.estimators import checks
@@ -58,6 +58,7 @@ class _Forest(_WithParameters):
     verbose: int = 0
     warm_start: bool = False
     monotonic_cst: Any = None
+    categorical_features: Any = None
 
     _extra_trees: ClassVar[bool] = False
     if TYPE_CHECKING:
@@ -171,7 +172,7 @@ class _Forest(_WithParameters):
 
     def _table(self, X: Any, y: Any, sample_weight: Any, earlier: Model | None) -> TrainingTable:
         name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "label"
-        X = checks.checked_rows(self, X, y, reset=earlier is None)
+        given, X = X, checks.checked_rows(self, X, y, reset=earlier is None)
         y, classes = self._encode(checks.checked_labels(y, X.shape[0]), earlier is None)
         weights = checks.checked_sample_weight(sample_weight, len(y))
         names = list(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
@@ -179,12 +180,16 @@ class _Forest(_WithParameters):
         inputs: tuple[InputColumn, ...]
         if earlier is not None:
             inputs, values = earlier.inputs, list(self._as_matrix(X).T)
-        elif checks.is_matrix(X):
-            inputs, values = tuple(map(NumberInput, names)), X.T
         else:
-            inputs = inputs_as_typed(columns := frame_columns(X, names))
-            values = read_values(inputs, columns)
-            inputs, values = order_levels(inputs, values, y, len(label.classes))
+            named = given if hasattr(given, "columns") else X
+            self.is_categorical_ = _check_categorical_features(named, self.categorical_features)
+            if checks.is_matrix(X) and self.is_categorical_ is None:
+                inputs, values = tuple(map(NumberInput, names)), X.T
+            else:
+                columns = frame_columns(X, names)
+                inputs = inputs_as_typed(columns, self.is_categorical_)
+                values = read_values(inputs, columns)
+                inputs, values = order_levels(inputs, values, y, len(label.classes))
         self.n_outputs_ = 1
         summary = Summary(rows=len(y), drawn_by_weight=True)
         return TrainingTable(inputs, label, values, y, weights, summary)

@@ -61,7 +61,7 @@ def frame_columns(frame: Any, names: Sequence[str]) -> list[Column]:
     """The columns of a data frame or of an array of objects, by position, under these names."""
     places = default_names(len(names))
     if isinstance(frame, np.ndarray):
-        frame = pa.table(list(map(as_arrow, names, frame.T)), names=places)
+        frame = pa.table(list(map(as_arrow, names, frame.T, strict=True)), names=places)
     elif hasattr(frame, "set_axis"):
         frame = frame.set_axis(names, axis=1)
     con = scratch()
@@ -78,11 +78,18 @@ def array_values(inputs: Sequence[InputColumn], array: Array) -> list[Array]:
     return read_values(inputs, frame_columns(array.astype(object), [own.name for own in inputs]))
 
 
-def inputs_as_typed(columns: Sequence[Column]) -> tuple[InputColumn, ...]:
-    """An input for every column, with text as a category unless all of it is numbers."""
+def inputs_as_typed(
+    columns: Sequence[Column], is_categorical: Array | None = None
+) -> tuple[InputColumn, ...]:
+    """An input for every column, with text as a category unless all of it is numbers.
+
+    The columns that `is_categorical` marks are categories even if they hold numbers.
+    """
     inference = Inference(columns, ReadOptions(decimal="."))
 
-    def input_of(column: Column) -> InputColumn:
+    def input_of(column: Column, categorical: bool) -> InputColumn:
+        if categorical and column.family:
+            return inference.input_of(column, categorical=True)
         if column.family == "text":
             text = inference.text_of(column)
             is_numbers = len(text.values) and text.as_number["."].all() and not text.unit
@@ -95,7 +102,8 @@ def inputs_as_typed(columns: Sequence[Column]) -> tuple[InputColumn, ...]:
             return NumberInput(column.name)
         raise RfSqlError(f"Column {column.name!r} is {column.sql_type}, which cannot be a feature.")
 
-    return tuple(map(input_of, columns))
+    marks = np.zeros(len(columns), bool) if is_categorical is None else is_categorical
+    return tuple(map(input_of, columns, marks, strict=True))
 
 
 def _anonymous(category: InputColumn, text: TextColumn) -> InputColumn:
@@ -104,6 +112,6 @@ def _anonymous(category: InputColumn, text: TextColumn) -> InputColumn:
         return without_contacts(category)
     log.warning(
         f"Column {text.name!r} is not learnt from ({what}), so that the model holds none of its "
-        "values. To insist, give it pandas' category dtype."
+        "values. To insist, name it in categorical_features."
     )
     return replace(category, levels=(), pooled_share=1.0)

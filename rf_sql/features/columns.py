@@ -34,7 +34,7 @@ class Column(NamedTuple):
     def family(self) -> str | None:
         return family_of(self.sql_type)
 
-    def where(self, kept: Array) -> "Column":
+    def where(self, kept: Array) -> Column:
         return self._replace(cells=self.cells.filter(kept))
 
 

@@ -169,6 +169,6 @@ def _latest_year(column: TextColumn, patterns: Patterns) -> int:
 def _parses(text: str, pattern: str) -> bool:
     try:
         datetime.strptime(text, pattern)
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return False
     return True

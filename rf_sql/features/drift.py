@@ -32,7 +32,7 @@ class Distribution:
     shares: tuple[float, ...]
 
     @classmethod
-    def of(cls, values: Array, edges: Array) -> "Distribution":
+    def of(cls, values: Array, edges: Array) -> Distribution:
         counts = np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
         return cls(tuple(edges.tolist()), tuple((counts / len(values)).tolist()))
 

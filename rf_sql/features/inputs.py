@@ -56,7 +56,7 @@ class InputColumn(ABC):
     def respelt(self, **changes: Any) -> Self:
         return replace(self, spelling=replace(self.spelling, **changes))
 
-    def as_form(self, form: type["InputColumn"], **changes: Any) -> "InputColumn":
+    def as_form(self, form: type[InputColumn], **changes: Any) -> InputColumn:
         return form(**vars(self) | changes)
 
     def for_source(self, source: Source) -> Self:

@@ -50,7 +50,7 @@ class _Groups(NamedTuple):
     between: float  # the sum of squares between the groups
 
     @classmethod
-    def of(cls, group: Array, y: Array, n_groups: int, n_classes: int) -> "_Groups | None":
+    def of(cls, group: Array, y: Array, n_groups: int, n_classes: int) -> _Groups | None:
         """None unless the label differs between the groups by more than noise."""
         n_rows, counts = len(group), np.maximum(np.bincount(group, minlength=n_groups), 1)
         if n_rows <= n_groups or n_groups < 2 or y.min() == y.max():
@@ -59,21 +59,21 @@ class _Groups(NamedTuple):
             table = np.bincount(group * n_classes + y, minlength=n_groups * n_classes)
             shares = np.bincount(y, minlength=n_classes) / n_rows
             means = table.reshape(n_groups, n_classes) / counts[:, None] - shares
-            variance = 1 - shares @ shares
+            variance = float(1 - shares @ shares)
             # The effective number of independent directions in which the class shares can vary.
-            directions = variance**2 / (
+            directions = variance**2 / float(
                 shares @ shares - 2 * (shares**3).sum() + (shares @ shares) ** 2
             )
         else:
             centred = (y - y.mean()) / np.ptp(y)
             means = (np.bincount(group, centred, n_groups) / counts)[:, None]
-            variance, directions = centred.var(), 1.0
+            variance, directions = float(centred.var()), 1.0
         # Wilson and Hilferty's normal approximation.
-        between, freedom = counts @ (means**2).sum(axis=1), (n_groups - 1) * directions
+        between, freedom = float(counts @ (means**2).sum(axis=1)), (n_groups - 1) * directions
         ratio = between / (n_groups - 1) / variance
         if (np.cbrt(ratio) - 1 + 2 / (9 * freedom)) / np.sqrt(2 / (9 * freedom)) < _SIGNIFICANT:
             return None
-        return cls(counts, means, float(variance), between)
+        return cls(counts, means, variance, between)
 
 
 def differs_by_group(group: Array, y: Array, n_classes: int) -> bool:

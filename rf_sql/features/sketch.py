@@ -28,7 +28,7 @@ class RowSketch:
     twins: float
 
     @classmethod
-    def of(cls, values: Sequence[Array] | Array) -> "RowSketch":
+    def of(cls, values: Sequence[Array] | Array) -> RowSketch:
         hashes, counts = np.unique(_hashes(values), return_counts=True)
         limit = int(hashes[_MOST_ROWS - 1] >> 32) if len(hashes) > _MOST_ROWS else _ALL
         kept = np.sort(hashes[hashes >> 32 <= limit].astype("<u4"))

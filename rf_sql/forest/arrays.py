@@ -46,7 +46,7 @@ class Cuts(NamedTuple):
     starts: Array  # (n_features + 1,) int64
 
     @classmethod
-    def join(cls, per_feature: list[Array]) -> "Cuts":
+    def join(cls, per_feature: list[Array]) -> Cuts:
         return cls(np.concatenate(per_feature), starts_of(per_feature))
 
     def of(self, feature: int) -> Array:
@@ -79,7 +79,7 @@ class Forest:
     def span(self, tree: int) -> slice:
         return slice(int(self.roots[tree]), int(self.roots[tree + 1]))
 
-    def take(self, first: int, last: int) -> "Forest":
+    def take(self, first: int, last: int) -> Forest:
         """The trees from `first` up to `last`, as a view."""
         span = slice(self.roots[first], self.roots[last])
         return replace(
@@ -90,7 +90,7 @@ class Forest:
             roots=self.roots[first : last + 1] - span.start,
         )
 
-    def first_trees(self, n_nodes: int) -> "Forest":
+    def first_trees(self, n_nodes: int) -> Forest:
         """As many trees as have about this many nodes, and at least one."""
         return self.take(0, max(1, int(self.roots.searchsorted(n_nodes, "right")) - 1))
 

@@ -33,7 +33,10 @@ def read_sklearn(fitted: Any) -> Foreign | None:
         raise RfSqlError(f"This {type(fitted).__name__} is not fitted yet. Call fit first.")
     if getattr(fitted, "n_outputs_", 1) > 1:
         raise RfSqlError("rf_sql does not support multi-output models. Fit one for each output.")
-    if not isinstance(fitted, _BINNED) and getattr(fitted, "is_categorical_", None) is not None:
+    if (
+        isinstance(fitted, (*_FORESTS, *_TREES))
+        and getattr(fitted, "is_categorical_", None) is not None
+    ):
         raise RfSqlError(
             f"Cannot import a {type(fitted).__name__} with categorical_features. "
             "Encode those columns in a Pipeline."

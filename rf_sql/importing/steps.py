@@ -103,7 +103,9 @@ class Tracer:
             widths = [len(step.encodings_) // len(columns)] * len(columns)
         elif step.handle_unknown == "error":
             step.set_params(handle_unknown="use_encoded_value", unknown_value=np.nan, dtype=float)
-        traced = map(self.add_levels, columns, (own.tolist() for own in step.categories_))
+        traced = map(
+            self.add_levels, columns, (own.tolist() for own in step.categories_), strict=True
+        )
         return [own for own, width in zip(traced, widths, strict=True) for _ in range(width)]
 
 

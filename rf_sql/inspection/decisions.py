@@ -57,7 +57,7 @@ def checked_goal(flag_top: Any, cost: Any) -> dict[str, float] | None:
             else [own.split("=") for own in cost.split(",")]
         )
         costs = {name.strip().lower(): float(value) for name, value in pairs}
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         costs = {}
     if set(costs) != {"fn", "fp"} or not all(0 < value < np.inf for value in costs.values()):
         raise RfSqlError(

@@ -40,7 +40,7 @@ class Gates(NamedTuple):
     bounds: dict[str, float]
 
     @classmethod
-    def of(cls, floors: Mapping[str, str], ceilings: Mapping[str, str], n_classes: int) -> "Gates":
+    def of(cls, floors: Mapping[str, str], ceilings: Mapping[str, str], n_classes: int) -> Gates:
         bounds = {}
         for metric, text in [*floors.items(), *ceilings.items()]:
             check_metric(metric, n_classes)
@@ -75,7 +75,7 @@ class RocCounts(NamedTuple):
     false_positives: Array
 
     @classmethod
-    def of(cls, is_positive: Array, scores: Array) -> "RocCounts":
+    def of(cls, is_positive: Array, scores: Array) -> RocCounts:
         distinct, counts = np.unique(scores, return_counts=True)
         hits = np.searchsorted(np.sort(scores[is_positive]), distinct[::-1])
         true = np.count_nonzero(is_positive) - hits

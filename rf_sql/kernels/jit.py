@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,8 +14,6 @@ from numba.cpython.unsafe import numbers
 
 from rf_sql.errors import log
 from rf_sql.forest import arrays
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba checks every signed index for wrap-around. Hot loops index through this cast instead.
 unsigned: Any = numba.uint64
@@ -46,11 +44,11 @@ def _cache_folder() -> str | None:
 _CACHE_FOLDER = _cache_folder()
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
+def _compiler[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     return cast(Any, cast(Any, numba.njit)(error_model="numpy", no_cfunc_wrapper=True, **options))
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """A function that Python calls. It releases the GIL, and its machine code is kept on disk."""
     users_folder, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, _CACHE_FOLDER or _CONFIG.CACHE_DIR
     try:  # Numba reads the setting now, and it is restored for the user's own functions
@@ -59,17 +57,17 @@ def kernel(function: Function, **options: Any) -> Function:
         _CONFIG.CACHE_DIR = users_folder
 
 
-def lean_kernel(function: Function) -> Function:
+def lean_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that allocates nothing, and so can do without Numba's reference counts."""
     return kernel(function, _nrt=False)
 
 
-def spliced(function: Function) -> Function:
+def spliced[Function: Callable[..., Any]](function: Function) -> Function:
     """A part that holds many others. Pasting it into its caller spares optimizing them again."""
     return _compiler(inline="always")(function)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A part of a kernel. It allocates nothing, and is inlined."""
     compiled: Any = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
     # Numba would compile it anew for every constant that it is given. Inlining folds them anyway.

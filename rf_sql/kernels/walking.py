@@ -40,7 +40,7 @@ class Fields(NamedTuple):
     child: int
 
     @classmethod
-    def of(cls, forest: Forest) -> "Fields":
+    def of(cls, forest: Forest) -> Fields:
         most_cuts, most_nodes = (
             int(np.diff(starts).max()) for starts in (forest.cuts.starts, forest.roots)
         )

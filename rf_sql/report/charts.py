@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,8 +17,6 @@ from rf_sql.features.inputs import CATEGORY, DateInput
 from rf_sql.forest.arrays import Array
 from rf_sql.inspection.metrics import RocCounts
 from rf_sql.report.findings import TOP_FEATURES, Dependence, Effects
-
-Arguments = ParamSpec("Arguments")
 
 _BLUE, _GREY = "#2166ac", "#8a929b"
 _STYLE: Any = {
@@ -39,7 +37,7 @@ _MOST_LINES = 5
 MOST_CLASSES = 30
 
 
-def _chart(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
+def _chart[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
     @wraps(draw)
     def to_svg(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Markup:
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -234,7 +232,7 @@ def roc_and_calibration(y: Array, chances: Array, classes: Sequence[str], positi
         claimed, happened, subject = chances[:, positive], y == positive, short(classes[positive])
     bins = np.minimum((claimed * 10).astype(int), 9)
     counts = np.bincount(bins)
-    enough = counts >= min(10, counts.max())
+    enough = counts >= min(10, int(counts.max()))
     points = [np.bincount(bins, own)[enough] / counts[enough] for own in (claimed, happened)]
     reliability.plot(*points, marker="o", color=_BLUE)
     reliability.set(

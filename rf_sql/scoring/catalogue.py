@@ -39,7 +39,7 @@ class Place(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, con: Connection, name: str) -> "Place":
+    def of(cls, con: Connection, name: str) -> Place:
         *schema, last = split_name(name)
         if len(schema) > 1:
             raise RfSqlError(f"Name the model as NAME or SCHEMA.NAME, not {name!r}.")
@@ -51,14 +51,14 @@ class Place(NamedTuple):
         return ".".join(map(DUCKDB.identifier, self))
 
     @property
-    def drift(self) -> "Place":
+    def drift(self) -> Place:
         return self._replace(name=f"{self.name}_drift")
 
     @property
     def title(self) -> str:
         return self.name if self.schema == "main" else f"{self.schema}.{self.name}"
 
-    def is_same(self, other: "Place") -> bool:
+    def is_same(self, other: Place) -> bool:
         return list(map(folded, self)) == list(map(folded, other))
 
 

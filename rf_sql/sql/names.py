@@ -22,7 +22,7 @@ class Names(NamedTuple):
     sets: dict[int, tuple[int, InSet]]  # for each feature that is a set: its input's own feature
 
     @classmethod
-    def of(cls, model: ModelRecord, dialect: Dialect) -> "Names":
+    def of(cls, model: ModelRecord, dialect: Dialect) -> Names:
         plain = {own.input: i for i, own in enumerate(model.features) if own.transform == IDENTITY}
         sets = {
             index: (plain[own.input], own.transform)

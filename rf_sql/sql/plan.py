@@ -68,7 +68,7 @@ class Plan:
         feature = model.features[(model.forest.used_features or [0])[0]]
         return f"{SOURCE}.{self.dialect.input_column(model.inputs[feature.input].name)}"
 
-    def without_sets(self) -> "Plan":
+    def without_sets(self) -> Plan:
         """For CASE, which tests a set where it is needed."""
         *earlier, last = self.reads
         sets = set(map(self.names.value, self.names.sets))

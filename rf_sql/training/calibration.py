@@ -84,7 +84,7 @@ def _sigmoid(shares: Array, hits: Array) -> Curve:
 
     n_hits = np.count_nonzero(hits)
     target = np.where(hits, (n_hits + 1) / (n_hits + 2), 1 / (len(hits) - n_hits + 2))
-    fitted = LogisticRegression(C=1e9, tol=1e-8).fit(
+    fitted = LogisticRegression(alpha=1e-9, tol=1e-8).fit(
         np.tile(shares, 2)[:, None],
         np.repeat([0, 1], len(hits)),
         sample_weight=np.append(target, 1 - target),

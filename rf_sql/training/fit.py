@@ -62,7 +62,7 @@ class Fitter:
         if isinstance(table.values, list):
             table.values += feature_values(table.derived, table.values)
         self._ranked = rank_columns(table.values, table.weights, n_jobs)
-        inputs = tuple(map(_with_extent, table.inputs, self._ranked.extents.tolist()))
+        inputs = tuple(map(_with_extent, table.inputs, self._ranked.extents.tolist(), strict=False))
         distributions = tuple(
             Distribution(tuple(edges.tolist()), tuple(shares.tolist()))
             for edges, shares in self._ranked.bins[: len(inputs)]

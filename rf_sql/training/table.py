@@ -68,7 +68,7 @@ class TrainingTable:
     derived: tuple[Feature, ...] = ()  # the features besides the inputs themselves
     ignores_order: bool = False  # of the columns, when features are drawn
 
-    def copy(self) -> "TrainingTable":
+    def copy(self) -> TrainingTable:
         """Ranking frees the columns of the table that it is given, but not those of a copy."""
         return replace(self, values=list(self.values))
 

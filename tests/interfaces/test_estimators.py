@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from parity import assert_sql_is_the_model, run_compiled
 from samples import as_table, mixed, numbers
@@ -46,6 +47,26 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     ours = getattr(rf_sql, name)().get_params()
     ours.pop("voting", None)
     assert ours == getattr(ensemble, name)().get_params()
+
+
+@pytest.mark.parametrize("dtype", [int, float, str])
+@pytest.mark.parametrize("marked", [[1], [False, True], ["zone"]], ids=str)
+def test_categorical_features_makes_categories_of_codes(marked, dtype):
+    zone = np.arange(600) % 12
+    X = pd.DataFrame({"noise": np.random.default_rng(0).random(600), "zone": zone.astype(dtype)})
+    X, y = X if marked == ["zone"] else X.to_numpy(), zone % 2
+    stump = RandomForestClassifier(1, max_depth=1, max_features=None, random_state=0)
+    assert stump.fit(X, y).score(X, y) < 0.7  # no one cut parts odd numbers from even ones
+    assert stump.set_params(categorical_features=marked).fit(X, y).score(X, y) == 1
+    assert stump.is_categorical_.tolist() == [False, True]
+    names = [own.name for own in stump.model_.inputs]
+    table = pa.table({names[0]: [0.5] * 4, names[1]: [3, 4, 99, None]})
+    assert stump.model_.predict(table)[:2].tolist() == [1, 0]
+    assert_sql_is_the_model(stump.model_, table)
+    imported = rf_sql.import_model(stump)
+    assert np.array_equal(imported.predict(table), stump.model_.predict(table))
+    with pytest.raises(ValueError, match="categorical_features"):
+        stump.set_params(categorical_features=[2]).fit(X, y)
 
 
 def test_they_work_inside_scikit_learns_tools():

@@ -215,9 +215,9 @@ def test_saved_files_keep_early_stopping(run, file):
     X, new = (own[[*NUMBERS, "zone"]] for own in (X, new))
     if file == "m.txt":
         fitted = lightgbm.LGBMClassifier(learning_rate=0.9, early_stopping_rounds=3, verbose=-1)
-        fitted.fit(X, y, eval_set=[(new, other)], categorical_feature=["zone"]).booster_.save_model(
-            file
-        )
+        fitted.fit(
+            X, y, eval_X=new, eval_y=other, categorical_feature=["zone"]
+        ).booster_.save_model(file)
     else:
         fitted = xgboost.XGBClassifier(learning_rate=0.9, early_stopping_rounds=3)
         fitted.fit(X, y, eval_set=[(new, other)], verbose=False).save_model(file)

@@ -44,7 +44,7 @@ def call(
 def _applied(
     name: str, fit: Fit, modifiers: dict[str, str], safe: bool, learn: Callable[[str], str] = str
 ) -> Value:
-    arguments = list(map(cast, fit.arguments, fit.types))
+    arguments = list(map(cast, fit.arguments, fit.types, strict=True))
     found = fit.rewrite(*arguments) if callable(fit.rewrite) else fit.rewrite
     if isinstance(found, Learnt):
         if modifiers != {"OVER": "OVER ()"}:

@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     hidden: int = 0  # how many of the last columns `*` leaves out
 
     @classmethod
-    def of_relation(cls, sql: str, relation: Any, hidden: int = 0) -> "Rows":
+    def of_relation(cls, sql: str, relation: Any, hidden: int = 0) -> Rows:
         """Columns of DuckDB's narrower types are read in BigQuery's."""
         columns = []
         for name, found in zip(relation.columns, relation.types, strict=True):
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
         return cls(sql, columns, hidden=hidden)
 
     @classmethod
-    def selecting(cls, items: Named, rest: str, start: str = "SELECT") -> "Rows":
+    def selecting(cls, items: Named, rest: str, start: str = "SELECT") -> Rows:
         """The query of these items. `rest` is all that follows them."""
         numbers = count()
         names = distinct_names([name or f"f{next(numbers)}_" for name, _ in items])
@@ -59,7 +59,7 @@ class Context(Protocol):
     variables: dict[str, Value]
 
     def parameter(self, name: str) -> Value: ...
-    def table(self, node: Any, scope: "Scope") -> Rows: ...
+    def table(self, node: Any, scope: Scope) -> Rows: ...
     def function(self, name: str) -> Any: ...
 
 
@@ -74,7 +74,7 @@ class Range(NamedTuple):
 @dataclass
 class Scope:
     context: Context
-    outer: "Scope | None" = None
+    outer: Scope | None = None
     columns: Named = field(default_factory=list)  # in the order of `*`
     hidden: Named = field(default_factory=list)
     ranges: dict[str, Range] = field(default_factory=dict)
@@ -85,17 +85,17 @@ class Scope:
     aggregated_where: str = ""  # the rows that aggregates see, under PIVOT
     learn: Callable[[str], str] = str
 
-    def inner(self) -> "Scope":
+    def inner(self) -> Scope:
         return Scope(self.context, self, tables=dict(self.tables), definitions=self.definitions)
 
-    def apart(self) -> "Scope":
+    def apart(self) -> Scope:
         """For a table in FROM, which cannot see the tables beside it."""
         return replace(self, columns=[], hidden=[], ranges={})
 
-    def filtered(self, condition: str) -> "Scope":
+    def filtered(self, condition: str) -> Scope:
         return replace(self, aggregated_where=condition)
 
-    def with_outputs(self, outputs: Named) -> "Scope":
+    def with_outputs(self, outputs: Named) -> Scope:
         return replace(self, outputs=outputs)
 
     def new_alias(self) -> str:

@@ -61,14 +61,14 @@ class Signature(NamedTuple):
     rewrite: Rewrite
 
     @classmethod
-    def read(cls, text: str, rewrite: Rewrite) -> "Signature":
+    def read(cls, text: str, rewrite: Rewrite) -> Signature:
         head, result = text.split(" -> ")
         listed = head[head.index("(") + 1 : -1]
         pairs = [own.partition("=") for own in listed.removesuffix("...").split(", ") if own]
         defaults = [_default(default) for _, _, default in pairs if default]
         return cls(head, [own[0] for own in pairs], defaults, "..." in listed, result, rewrite)
 
-    def fit(self, given: Sequence[Value]) -> "Fit | None":
+    def fit(self, given: Sequence[Value]) -> Fit | None:
         absent = len(self.parameters) - len(given)
         if absent > len(self.defaults) or (absent < 0 and not self.repeats):
             return None
@@ -80,7 +80,7 @@ class Signature(NamedTuple):
             _named_type(name, variable) or own.type
             for name, own in zip(parameters, arguments, strict=True)
         ]
-        costs = list(map(coercion_cost, arguments, types))
+        costs = list(map(coercion_cost, arguments, types, strict=True))
         is_forced = "NUMERIC" in parameters and all(own.type != NUMERIC for own in arguments)
         if None in costs or is_forced:  # a literal such as 1.5 is NUMERIC only beside another
             return None

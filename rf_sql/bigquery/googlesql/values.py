@@ -52,19 +52,19 @@ def unavailable(what: str) -> RfSqlError:
 
 class Type(NamedTuple):
     name: str
-    fields: tuple[tuple[str, "Type"], ...] = ()  # an array has one, without a name
+    fields: tuple[tuple[str, Type], ...] = ()  # an array has one, without a name
 
     @classmethod
-    def array(cls, element: "Type") -> "Type":
+    def array(cls, element: Type) -> Type:
         return cls("ARRAY", (("", element),))
 
     @classmethod
-    def struct(cls, fields: Iterable[tuple[str, "Type"]]) -> "Type":
+    def struct(cls, fields: Iterable[tuple[str, Type]]) -> Type:
         named = ((name or f"_field_{i}", kind) for i, (name, kind) in enumerate(fields, 1))
         return cls("STRUCT", tuple(named))
 
     @classmethod
-    def of_duckdb(cls, found: Any) -> "Type":
+    def of_duckdb(cls, found: Any) -> Type:
         """The type that BigQuery would keep such a column in."""
         if name := _NAMED_BY_DUCKDB.get(str(found)):
             return cls(name)
@@ -77,7 +77,7 @@ class Type(NamedTuple):
         return INT64 if found.id.endswith(("int", "integer")) else STRING
 
     @classmethod
-    def of_sqlglot(cls, node: Any) -> "Type":
+    def of_sqlglot(cls, node: Any) -> Type:
         name = node.this.name
         if name == "ARRAY":
             return cls.array(cls.of_sqlglot(node.expressions[0]))
@@ -93,11 +93,11 @@ class Type(NamedTuple):
         return cls(_NAMED_BY_SQLGLOT[name])
 
     @property
-    def element(self) -> "Type":
+    def element(self) -> Type:
         return self.fields[0][1]
 
     @property
-    def settled(self) -> "Type":
+    def settled(self) -> Type:
         """With INT64 in place of the type of a bare NULL."""
         fields = tuple((name, own.settled) for name, own in self.fields)
         return INT64 if self == NULL else self._replace(fields=fields)
@@ -128,7 +128,7 @@ class Value(NamedTuple):
     is_zoneless: bool = False  # a stored DATETIME, which may stand for a TIMESTAMP in UTC
 
     @classmethod
-    def of(cls, literal: bool | float | str | None) -> "Value":
+    def of(cls, literal: bool | float | str | None) -> Value:
         if literal is None:
             return cls("NULL", NULL)
         if isinstance(literal, bool):
@@ -139,7 +139,7 @@ class Value(NamedTuple):
         return cls(f"CAST('{literal!r}' AS {kind.sql})", kind, literal)
 
     @classmethod
-    def struct(cls, fields: Sequence[tuple[str, "Value"]]) -> "Value":
+    def struct(cls, fields: Sequence[tuple[str, Value]]) -> Value:
         kind = Type.struct((name, own.type) for name, own in fields)
         if len({name.lower() for name, _ in kind.fields}) < max(len(fields), 1):
             raise unavailable("A STRUCT with no fields, or with two of one name,")
@@ -155,7 +155,7 @@ class Value(NamedTuple):
         return f"CAST({self.sql} AS BIGINT)" if self.type == NULL else self.sql
 
     @property
-    def fields(self) -> list[tuple[str, "Value"]]:
+    def fields(self) -> list[tuple[str, Value]]:
         if self.type.name != "STRUCT":
             raise RfSqlError(f"A value of type {self.type} has no fields.")
         return [

@@ -39,7 +39,7 @@ _ROW = '"rf_sql row"'
 
 @dataclass(frozen=True)
 class Call:
-    session: "Session"
+    session: Session
     scope: Scope
     function: str
     local: LocalModel
@@ -76,7 +76,7 @@ class Call:
             raise RfSqlError(f"ML.{self.function} {otherwise}.")
         return dict(self.local.results[key])
 
-    def with_trial(self, trial: int) -> "Call":
+    def with_trial(self, trial: int) -> Call:
         trials = self.stored("TRIAL_INFO", "takes a trial_id only for a model that was tuned")
         if trial not in trials["trial_id"]:
             raise RfSqlError(f"The model has no trial {trial}.")
@@ -107,7 +107,7 @@ def _registered(
     return register
 
 
-def ml_table(session: "Session", node: Any, scope: Scope) -> Rows:
+def ml_table(session: Session, node: Any, scope: Scope) -> Rows:
     name = called(node)
     if not (function := FUNCTIONS.get(name.removeprefix("ML."))):
         raise RfSqlError(
@@ -140,9 +140,7 @@ def _as_table(rows: Rows, scope: Scope) -> Rows:
     return Rows.selecting(inside.columns, f"FROM {source}")
 
 
-def _settings(
-    session: "Session", name: str, function: Function, nodes: list[Any]
-) -> dict[str, Any]:
+def _settings(session: Session, name: str, function: Function, nodes: list[Any]) -> dict[str, Any]:
     settings = {}
     for node in nodes:
         if isinstance(node, exp.Struct):

@@ -22,12 +22,12 @@ class Name(NamedTuple):
     table: str
 
     @classmethod
-    def of(cls, node: Any) -> "Name":
+    def of(cls, node: Any) -> Name:
         table = node.find(exp.Table)
         return cls(table.catalog, table.db, table.name)
 
     @classmethod
-    def parse(cls, text: str) -> "Name":
+    def parse(cls, text: str) -> Name:
         return cls(*["", "", *text.replace("`", "").rsplit(".", 2)][-3:])
 
     @property

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 import duckdb
+from farmhash import Fingerprint64
 from sqlglot import exp
 
 from rf_sql.bigquery.googlesql.calls import stored
@@ -160,8 +161,4 @@ def _constant(text: str | None, kind: Type) -> Value:
 
 
 def _fingerprint(content: bytes) -> int:
-    try:
-        from farmhash import Fingerprint64
-    except ImportError as error:
-        raise RfSqlError("FARM_FINGERPRINT needs the package cityhash. Install it.") from error
     return int(Fingerprint64(content))

@@ -20,8 +20,8 @@ class Step(NamedTuple):
     line: int
     text: str
     tree: Any  # the statement, or the expression that the step computes
-    body: tuple["Step", ...] = ()
-    otherwise: tuple["Step", ...] = ()
+    body: tuple[Step, ...] = ()
+    otherwise: tuple[Step, ...] = ()
 
     def located(self, error: Exception) -> RfSqlError:
         start = " ".join(self.text[:200].split())

@@ -26,7 +26,7 @@ class Walk(NamedTuple):
     value: Array  # a leaf's row of the forest's values
 
     @classmethod
-    def of(cls, forest: Forest) -> "Walk":
+    def of(cls, forest: Forest) -> Walk:
         is_split = forest.is_split
         low = np.where(is_split, forest.left_children(), np.arange(forest.n_nodes))
         slot = np.searchsorted(forest.used_sides, forest.nodes["side"])
