@@ -15,9 +15,10 @@ from rf_sql.forest.arrays import Array, Forest
 from rf_sql.inspection.description import impurity_importance
 from rf_sql.kernels.predict import find_leaves
 
-_PARAMETERS = (
+_FROM_THE_FOREST = (
     *("criterion", "max_depth", "max_features", "max_leaf_nodes", "ccp_alpha", "monotonic_cst"),
     *("min_samples_split", "min_samples_leaf", "min_weight_fraction_leaf", "min_impurity_decrease"),
+    *("categorical_features", "is_categorical_"),
 )
 
 
@@ -30,8 +31,10 @@ class Tree:
     _index: int
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _PARAMETERS:
-            raise AttributeError(f"A tree has no {name!r}. Those of to_sklearn() may have it.")
+        if name not in _FROM_THE_FOREST:
+            raise AttributeError(
+                f"A tree has no attribute {name!r}. Those of to_sklearn() may have it."
+            )
         return getattr(self._owner, name)
 
     @property

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from parity import assert_sql_is_the_model, run_compiled
 from samples import as_table, mixed, numbers
+from scipy.sparse import csr_matrix
 from sklearn import ensemble, metrics, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
@@ -67,6 +68,15 @@ def test_categorical_features_makes_categories_of_codes(marked, dtype):
     assert np.array_equal(imported.predict(table), stump.model_.predict(table))
     with pytest.raises(ValueError, match="categorical_features"):
         stump.set_params(categorical_features=[2]).fit(X, y)
+
+
+def test_categories_work_with_a_warm_start_and_a_sparse_matrix():
+    zone = np.arange(3000) % 300
+    X, y = csr_matrix(zone[:, None]), zone % 2
+    forest = RandomForestClassifier(1, max_depth=1, bootstrap=False, warm_start=True)
+    forest.set_params(categorical_features=[0])
+    forest.fit(X, y).set_params(n_estimators=3).fit(X[::-1], y[::-1])
+    assert all(np.array_equal(own.predict(X), y) for own in forest.estimators_)
 
 
 def test_they_work_inside_scikit_learns_tools():

@@ -13,9 +13,12 @@ _DOCUMENTED_DIFFERENCES = {
     "test_class_weight_errors": "no warning for balanced weights with warm_start",
     "test_distribution": "nodes are numbered level by level",
     "test_estimators_samples": "a tree cannot be cloned and fitted",
+    "test_extratrees_high_cardinality_categorical": "a category may have over 255 levels",
     "test_friedman_mse_deprecation": "friedman_mse is not deprecated",
     "test_max_samples_bootstrap": "max_samples works without a bootstrap",
     "test_mse_criterion_object_segfault_smoke_test": "a criterion is a name, not an object",
+    "test_no_sparse_with_categorical": "categories may come in a sparse matrix",
+    "test_warm_start_with_categorical_features_raises": "categories work with warm_start",
 }
 
 

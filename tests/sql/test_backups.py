@@ -72,8 +72,10 @@ def test_a_macro_dropped_by_hand_can_be_installed_again(binary, con):
 @pytest.mark.engines
 @pytest.mark.parametrize("version", ["1.3.2", "1.4.1", "1.4.2"])
 def test_an_older_client_runs_installed_models_or_says_why_not(version, run):
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--target", "client", f"duckdb=={version}"]
-    subprocess.run(pip, check=True)
+    # The two oldest have no builds for Python 3.14, so the client runs on the system's Python.
+    python = os.environ.get("RF_SQL_OLDER_PYTHON", "/usr/bin/python3")
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--target", "client"]
+    subprocess.run([*pip, "--only-binary", ":all:", f"duckdb=={version}"], check=True)
     pq.write_table(mixed(seed=1), "people.parquet")
     script = (
         "import duckdb; con = duckdb.connect('shop.duckdb');"
@@ -94,7 +96,7 @@ def test_an_older_client_runs_installed_models_or_says_why_not(version, run):
             "--replace",
         )
         ended = subprocess.run(
-            [sys.executable, "-c", script],
+            [python, "-c", script],
             env=os.environ | {"PYTHONPATH": "client"},
             capture_output=True,
             text=True,
