@@ -89,7 +89,8 @@ def _spread(function: str, n_arguments: int = 1) -> str:
     finite = " AND ".join(f"isfinite({own})" for own in places)
     cleaned = ", ".join(f"if(isfinite({own}) OR {own} IS NULL, {own}, 0)" for own in places)
     value = f"{function}($DISTINCT {cleaned}) $OVER"
-    return f"CASE WHEN {value} IS NULL OR bool_and({finite}) $OVER THEN {value} ELSE 'nan' END"
+    is_harmless = f"{' + '.join(places)} IS NULL OR {finite}"  # a pair with a NULL is passed over
+    return f"CASE WHEN {value} IS NULL OR bool_and({is_harmless}) $OVER THEN {value} ELSE 'nan' END"
 
 
 def _quantiles(_: Value, count: Value) -> str:
@@ -316,7 +317,7 @@ _STRINGS: dict[str, Rewrite] = {
     },
     "SUBSTR | SUBSTRING(STRING, INT64) -> STRING": f"if($1 IS NULL, NULL, {_FROM_START})",
     "SUBSTR | SUBSTRING(STRING, INT64, INT64) -> STRING": _unless(
-        "$2 < 0", f"if($1 + $2 IS NULL, NULL, left({_FROM_START}, least($2, length($0))))"
+        "$2 < 0", f"if($1 IS NULL OR $2 IS NULL, NULL, left({_FROM_START}, least($2, length($0))))"
     ),
     **{
         f"{name}(STRING, INT64) -> STRING": _unless(
@@ -370,7 +371,7 @@ _STRINGS: dict[str, Rewrite] = {
     "PARSE_JSON(STRING) -> JSON": "json($0)",
     **{
         f"{name}({given}, STRING='$') -> STRING": partial(
-            lambda quote, _, path: texts.json_scalar(texts.json_path(path, quote)), quote
+            lambda quote, json, path: texts.json_scalar(json, texts.json_path(path, quote)), quote
         )
         for name, quote in (("JSON_VALUE", '"'), ("JSON_EXTRACT_SCALAR", "'"))
         for given in ("STRING", "JSON")

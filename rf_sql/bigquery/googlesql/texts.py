@@ -134,8 +134,14 @@ def json_path(path: Value, quote: str) -> str:
     return quoted(text)
 
 
-def json_scalar(path: str) -> str:
+def json_scalar(json: Value, path: str) -> str:
+    """From text, BigQuery gives a number as it is written, where DuckDB turns 19.90 into 19.9.
+
+    So each number is first put in quotes. Strings are matched too, so that their digits are not.
+    """
+    read = "$0"
+    if json.type == STRING:
+        read = r"""regexp_replace($0, '"((?:[^"\\]|\\.)*)"|(-?\d[\d.eE+-]*)', '"\1\2"', 'g')"""
     is_scalar = f"json_type($0, {path}) NOT IN ('OBJECT', 'ARRAY')"
-    return (
-        f"CASE WHEN json_valid($0) THEN if({is_scalar}, json_extract_string($0, {path}), NULL) END"
-    )
+    found = f"if({is_scalar}, json_extract_string({read}, {path}), NULL)"
+    return f"CASE WHEN json_valid($0) THEN {found} END"

@@ -129,7 +129,10 @@ def _steps(kind: Type) -> tuple[str, ...] | None:
 
 def shifted(sign: str, moment: Value, part: Value) -> str:
     kind = moment.type
-    step = interval("$1", _part(part, kind, _steps(kind)))
+    name, count = _part(part, kind, _steps(kind)), "$1"
+    if kind == TIME:  # which goes round the clock, so that no count is too large
+        count = f"($1 % {_MICROSECONDS['DAY'] // _MICROSECONDS[name]})"
+    step = interval(count, name)
     moved = from_civil(f"({civil('$0', kind)} {sign} {step})", kind)
     return moved if kind == TIME else in_range(moved)
 
