@@ -9,6 +9,7 @@ MAX_ROWS = 2**30
 MAX_TREES = 100_000
 MAX_NODES = 2**31 - 1
 MAX_CREDITS = 50_000_000  # in SQL: leaves x inputs, and x classes if there are over two
+MAX_GENERATED = 10_000_000  # elements of a generated array, in a BigQuery script that runs locally
 MAX_LABEL = 1e150  # squared errors must stay finite
 
 

@@ -13,6 +13,7 @@ from rf_sql.bigquery.googlesql.signatures import Learnt, Rewrite, by_name
 from rf_sql.bigquery.googlesql.times import TIME, civil, from_civil, in_range
 from rf_sql.bigquery.googlesql.values import DATE, DATETIME, FLOAT64, TIMESTAMP, Value
 from rf_sql.errors import RfSqlError
+from rf_sql.limits import MAX_GENERATED
 
 FINGERPRINT = "rf_sql_farm_fingerprint"  # a Python function from bytes to an unsigned number
 _EARTH_METRES = 6_371_010
@@ -103,7 +104,7 @@ _START = "if($1 > 0, $1, if($1 = 0 OR -$1 > length($0), 1, length($0) + $1 + 1))
 _FROM_START = f"substring($0, least({_START}, length($0) + 1))"
 _DIGITS = "CAST(if(abs($1) > 308, 308 * sign($1), $1) AS INTEGER)"
 _IS_TIE = "abs($0 * pow(2, $1 + 1)) % 2 = 1"
-_IS_NEARLY = "floor(($1 - $0) / $2 + 1e-9)"
+_IS_NEARLY = "if(($1 - $0) / $2 < -1, -1, floor(($1 - $0) / $2 + 1e-9))"
 _HAVERSINE = (
     "pow(sin(radians(struct_extract($1, 'rf_latitude') - struct_extract($0, "
     "'rf_latitude')) / 2), 2)"
@@ -246,7 +247,8 @@ _CONDITIONS_AND_NUMBERS: dict[str, Rewrite] = {
     # 1.15 is a little under 1.15. Scaling by ten would hide that, and printing does not.
     **{
         f"ROUND({given}, INT64=0) -> FLOAT64": (
-            f"CASE WHEN $1 NOT BETWEEN 1 AND 30 OR NOT isfinite($0) OR {_IS_TIE} "
+            "CASE WHEN $1 < -308 AND isfinite($0) THEN 0 "
+            f"WHEN $1 NOT BETWEEN 1 AND 30 OR NOT isfinite($0) OR {_IS_TIE} "
             "THEN round($0::DOUBLE, "
             + _DIGITS
             + ") ELSE printf('%.' || $1 || 'f', $0::DOUBLE)::DOUBLE END"
@@ -256,7 +258,8 @@ _CONDITIONS_AND_NUMBERS: dict[str, Rewrite] = {
     "ROUND(NUMERIC, INT64=0) -> NUMERIC": partial(_to_digits, "round"),
     **{
         f"TRUNC({given}, INT64=0) -> FLOAT64": (
-            "CASE WHEN $1 NOT BETWEEN 1 AND 30 OR NOT isfinite($0) THEN trunc($0::DOUBLE, "
+            "CASE WHEN $1 < -308 AND isfinite($0) THEN 0 "
+            "WHEN $1 NOT BETWEEN 1 AND 30 OR NOT isfinite($0) THEN trunc($0::DOUBLE, "
             + _DIGITS
             + ") "
             "ELSE left(printf('%.60f', $0::DOUBLE), $1 - 60)::DOUBLE END"
@@ -342,7 +345,9 @@ _STRINGS: dict[str, Rewrite] = {
     "STRPOS | INSTR(STRING, STRING) -> INT64": "strpos($0, $1)",
     "STARTS_WITH(STRING, STRING) -> BOOL": "starts_with($0, $1)",
     "ENDS_WITH(STRING, STRING) -> BOOL": "ends_with($0, $1)",
-    "SPLIT(STRING, STRING=',') -> ARRAY<STRING>": "if($1 IS NULL, NULL, string_split($0, $1))",
+    "SPLIT(STRING, STRING=',') -> ARRAY<STRING>": (
+        "CASE WHEN $1 IS NULL THEN NULL WHEN $0 = '' THEN [''] ELSE string_split($0, $1) END"
+    ),
     "INITCAP(STRING) -> STRING": (
         r"""array_to_string(list_transform(regexp_extract_all($0, '(?s).'), lambda rf_c, rf_i: """
         r"""if(rf_i = 1 OR regexp_matches($0[rf_i - 1], '[][\s(){}/|\\<>!?@"^#$&~_,.:;*%+-]'), """
@@ -444,8 +449,8 @@ _TIMES: dict[str, Rewrite] = {
         )
         for kind in times.SPELLINGS
     },
-    "PARSE_TIMESTAMP(STRING, STRING, STRING) -> TIMESTAMP": lambda how, _, zone: times.parsed(
-        TIMESTAMP, how, zone
+    "PARSE_TIMESTAMP(STRING, STRING, STRING) -> TIMESTAMP": lambda how, _, zone: (
+        f"if($2 IS NULL, NULL, {times.parsed(TIMESTAMP, how, zone)})"
     ),
     "UNIX_DATE(DATE) -> INT64": "$0 - DATE '1970-01-01'",
     "DATE_FROM_UNIX_DATE(INT64) -> DATE": in_range("(DATE '1970-01-01' + $0::INT)"),
@@ -487,7 +492,7 @@ _ARRAYS_AND_POINTS: dict[str, Rewrite] = {
         "if($2 IS NULL, NULL, list_transform($0, lambda rf_x: coalesce(rf_x, $2)))"
     ),
     "GENERATE_ARRAY(INT64, INT64, INT64=1) -> ARRAY<INT64>": _unless(
-        "$2 = 0", "generate_series($*)"
+        f"$2 = 0 OR ($1::DOUBLE - $0) / $2 > {MAX_GENERATED}", "generate_series($*)"
     ),
     # Each element is the one before plus the step, so the rounding errors add up as in BigQuery.
     "GENERATE_ARRAY(NUMBER, NUMBER, NUMBER=1) -> ARRAY<NUMBER>": _unless(

@@ -13,6 +13,7 @@ from rf_sql.bigquery.googlesql.values import (
     unavailable,
 )
 from rf_sql.errors import RfSqlError
+from rf_sql.limits import MAX_GENERATED
 
 TIME = Type("TIME")
 UTC = Value.of("UTC")
@@ -25,6 +26,7 @@ _MICROSECONDS = {
     "DAY": 86400 * 10**6,
     "WEEK": 7 * 86400 * 10**6,
 }
+_FIRST, _LAST = -62_135_596_800 * 10**6, 253_402_300_800 * 10**6 - 1  # in microseconds since 1970
 _MONTHS = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
 _WEEKDAYS = ("SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY")
 _FIRST_DAY = {"WEEK": 0, "ISOWEEK": 1} | {f"WEEK({day})": i for i, day in enumerate(_WEEKDAYS)}
@@ -53,7 +55,7 @@ _PRINTED = {
     **{f"%{letter}": f"strftime(@, '%{letter}')" for letter in "aAbBdHIjmMpSuUVwWy"},
     "%Y": "CAST(year(@) AS VARCHAR)",
     "%E4Y": "strftime(@, '%Y')",
-    "%G": "CAST(isoyear(@) AS VARCHAR)",
+    "%G": "lpad(CAST(isoyear(@) AS VARCHAR), 4, '0')",
     "%Q": "CAST(quarter(@) AS VARCHAR)",
     "%e": "lpad(strftime(@, '%-d'), 2, ' ')",
     "%k": "lpad(strftime(@, '%-H'), 2, ' ')",
@@ -111,7 +113,8 @@ def from_civil(sql: str, kind: Type, zone: Value = UTC, zone_place: str = "'UTC'
 
 
 def in_range(sql: str) -> str:
-    return f"CASE WHEN year({sql}) NOT BETWEEN 1 AND 9999 THEN $FAIL ELSE {sql} END"
+    """The years 1 to 9999. `year` would not do: with a zone, it counts the years BC upwards."""
+    return f"CASE WHEN epoch_us({sql}) NOT BETWEEN {_FIRST} AND {_LAST} THEN $FAIL ELSE {sql} END"
 
 
 def interval(count: str, part: str) -> str:
@@ -196,7 +199,8 @@ def series(kind: Type, part: Value | None) -> str:
     step = interval("$2" if part else "1", name)
     steps = f"generate_series({civil('$0', kind)}, {civil('$1', kind)}, {step})"
     listed = f"list_transform({steps}, lambda rf_time: {from_civil('rf_time', kind)})"
-    return f"CASE WHEN $2 = 0 THEN $FAIL ELSE {listed} END" if part else listed
+    is_too_long = f"(epoch($1) - epoch($0)) / epoch({step}) > {MAX_GENERATED}"
+    return f"CASE WHEN $2 = 0 OR {is_too_long} THEN $FAIL ELSE {listed} END" if part else listed
 
 
 def as_text(place: str, kind: Type, separator: str = " ") -> str:
