@@ -85,9 +85,8 @@ def main() -> None:
         signal.signal(stop, _interrupt)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Most of a short run is importing. The garbage collector would search the new modules again
-    # and again, and once more at exit.
+    # and again. It must still run at exit, or DuckDB 1.5 aborts the process.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     if sys.argv[1:2] != ["import"]:
         sys.meta_path.insert(0, _WithoutPandas())
     try:
