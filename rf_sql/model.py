@@ -1,5 +1,7 @@
 """The Model that users hold. Each method hands over to one stage, which it imports when needed."""
 
+from __future__ import annotations  # so that inspect.signature needs no type that loads late
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial

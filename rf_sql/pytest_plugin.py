@@ -1,5 +1,7 @@
 """The fixture that installing rf_sql gives pytest. It imports nothing until a test asks for it."""
 
+from __future__ import annotations  # so that inspect.signature needs no type that loads late
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """BigQuery ML: write its statements, and run them on a local DuckDB or in BigQuery."""
 
+from __future__ import annotations  # so that inspect.signature needs no type that loads late
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

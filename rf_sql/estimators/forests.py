@@ -183,16 +183,20 @@ class _Forest(_WithParameters):
         else:
             named = given if hasattr(given, "columns") else X
             self.is_categorical_ = _check_categorical_features(named, self.categorical_features)
-            if checks.is_matrix(X) and self.is_categorical_ is None:
-                inputs, values = tuple(map(NumberInput, names)), X.T
-            else:
-                columns = frame_columns(X, names)
-                inputs = inputs_as_typed(columns, self.is_categorical_)
-                values = read_values(inputs, columns)
-                inputs, values = order_levels(inputs, values, y, len(label.classes))
+            inputs, values = self._read(X, names, y, len(label.classes))
         self.n_outputs_ = 1
         summary = Summary(rows=len(y), drawn_by_weight=True)
         return TrainingTable(inputs, label, values, y, weights, summary)
+
+    def _read(
+        self, X: Any, names: list[str], y: Array, n_classes: int
+    ) -> tuple[tuple[InputColumn, ...], Any]:
+        """An input for each column, and its values."""
+        if checks.is_matrix(X) and self.is_categorical_ is None:
+            return tuple(map(NumberInput, names)), X.T
+        columns = frame_columns(X, names)
+        inputs = inputs_as_typed(columns, self.is_categorical_)
+        return order_levels(inputs, read_values(inputs, columns), y, n_classes)
 
     def _encode(self, y: Array, reset: bool) -> tuple[Array, Array | None]:
         """The labels as the core takes them, and the classes if there are any."""

@@ -1,11 +1,13 @@
 """What scripts do round their models: variables, tables, views and changes to rows."""
 
+import inspect
 import subprocess
 import sys
 from datetime import date
 
 import pytest
 
+import rf_sql
 from rf_sql import RfSqlError
 
 ROWS = [{"id": 1, "team": "a"}, {"id": 2, "team": "b"}, {"id": 3, "team": None}]
@@ -123,3 +125,9 @@ def test_the_plugin_costs_other_test_runs_nothing():
     heavy = "{'duckdb', 'numpy', 'pyarrow', 'sqlglot'}"
     code = f"import sys, rf_sql.pytest_plugin; sys.exit(len({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_public_signatures_can_be_inspected():
+    assert "con" in inspect.signature(rf_sql.bigquery.run).parameters
+    for name, method in inspect.getmembers(rf_sql.Model, inspect.isfunction):
+        assert name.startswith("_") or "self" in inspect.signature(method).parameters

@@ -103,8 +103,9 @@ def _quantiles(_: Value, count: Value) -> str:
 _START = "if($1 > 0, $1, if($1 = 0 OR -$1 > length($0), 1, length($0) + $1 + 1))"
 _FROM_START = f"substring($0, least({_START}, length($0) + 1))"
 _DIGITS = "CAST(if(abs($1) > 308, 308 * sign($1), $1) AS INTEGER)"
+_KEEPS_NO_DIGIT = "$1 < -308 AND isfinite($0)"
 _IS_TIE = "abs($0 * pow(2, $1 + 1)) % 2 = 1"
-_IS_NEARLY = "if(($1 - $0) / $2 < -1, -1, floor(($1 - $0) / $2 + 1e-9))"
+_N_STEPS = "if(($1 - $0) / $2 < -1, -1, floor(($1 - $0) / $2 + 1e-9))"
 _HAVERSINE = (
     "pow(sin(radians(struct_extract($1, 'rf_latitude') - struct_extract($0, "
     "'rf_latitude')) / 2), 2)"
@@ -247,7 +248,7 @@ _CONDITIONS_AND_NUMBERS: dict[str, Rewrite] = {
     # 1.15 is a little under 1.15. Scaling by ten would hide that, and printing does not.
     **{
         f"ROUND({given}, INT64=0) -> FLOAT64": (
-            "CASE WHEN $1 < -308 AND isfinite($0) THEN 0 "
+            f"CASE WHEN {_KEEPS_NO_DIGIT} THEN 0 "
             f"WHEN $1 NOT BETWEEN 1 AND 30 OR NOT isfinite($0) OR {_IS_TIE} "
             "THEN round($0::DOUBLE, "
             + _DIGITS
@@ -258,7 +259,7 @@ _CONDITIONS_AND_NUMBERS: dict[str, Rewrite] = {
     "ROUND(NUMERIC, INT64=0) -> NUMERIC": partial(_to_digits, "round"),
     **{
         f"TRUNC({given}, INT64=0) -> FLOAT64": (
-            "CASE WHEN $1 < -308 AND isfinite($0) THEN 0 "
+            f"CASE WHEN {_KEEPS_NO_DIGIT} THEN 0 "
             "WHEN $1 NOT BETWEEN 1 AND 30 OR NOT isfinite($0) THEN trunc($0::DOUBLE, "
             + _DIGITS
             + ") "
@@ -497,7 +498,7 @@ _ARRAYS_AND_POINTS: dict[str, Rewrite] = {
     # Each element is the one before plus the step, so the rounding errors add up as in BigQuery.
     "GENERATE_ARRAY(NUMBER, NUMBER, NUMBER=1) -> ARRAY<NUMBER>": _unless(
         "$2 = 0 OR ($1 - $0) / $2 > 5000",
-        f"list_filter(list_transform(generate_series(0, CAST({_IS_NEARLY} AS BIGINT)), "
+        f"list_filter(list_transform(generate_series(0, CAST({_N_STEPS} AS BIGINT)), "
         f"lambda rf_n: "
         "list_reduce(list_resize([$0], rf_n + 1, $2), lambda rf_a, rf_b: rf_a + rf_b)), "
         "lambda rf_x: if($2 > 0, rf_x <= $1, rf_x >= $1))",
